@@ -1,0 +1,1 @@
+"""Learn from categorical data of which part is unseen."""

@@ -1,0 +1,1 @@
+"""What every kernel stands on: compilation, and a vector of eight doubles."""

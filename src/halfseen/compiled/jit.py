@@ -1,0 +1,52 @@
+"""The one way in which kernels are compiled."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from halfseen.errors import log
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would assume that NaN and infinity never occur, and the log of zero is meant to.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, without the GIL, and keep the result on disk."""
+    return _compile(function, fastmath=_FAST_MATH)
+
+
+def exact_kernel(function: Function) -> Function:
+    """Like `kernel`, with arithmetic in the order written: for sums whose ties must stay ties."""
+    return _compile(function)
+
+
+def inlined(function: Function) -> Function:
+    """A piece of a kernel, compiled into each of its callers."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.said and compilation.data["dispatcher"].py_func.__module__.startswith("halfseen."):
+            self.said = True
+            log.info("Compiling for this processor. It takes some seconds, and only the first time.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

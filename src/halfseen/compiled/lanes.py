@@ -1,0 +1,223 @@
+"""A vector of eight doubles for kernels, which LLVM maps onto whatever registers the processor has.
+
+Lanes add, subtract, multiply and divide with the usual operators. `load` and `store` take the flat position
+in a C-contiguous float64 array, and check nothing. Numba's cache does not see changes to this file: delete
+the `__pycache__` folders after editing it.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from halfseen.arrays import Floats
+from halfseen.compiled.jit import inlined
+
+WIDTH = 8
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+_BITS = ir.VectorType(ir.IntType(64), WIDTH)
+_POSITIONS = ir.VectorType(ir.IntType(32), WIDTH)
+_MANTISSA_BITS = 52
+_ROUNDER = 1.5 * 2.0**_MANTISSA_BITS  # adding it leaves the nearest integer in the low bits
+_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+_LEAST_EXPONENT = -690.0  # exp is 0 below this, which keeps slow subnormal numbers out of later products
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _DOUBLES)
+
+
+@inlined
+def aligned_zeros(size: int) -> Floats:
+    """Zeros that begin on a cache line, so that no vector straddles two."""
+    spare = np.zeros(size + WIDTH)
+    skip = (-(np.int64(spare.ctypes.data) // 8)) % WIDTH
+    return spare[skip : skip + size]
+
+
+def _doubles(value: float) -> Any:
+    return ir.Constant(_DOUBLES, [value] * WIDTH)
+
+
+def _bits(value: int) -> Any:
+    return ir.Constant(_BITS, [value] * WIDTH)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, positions: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(_POSITIONS, list(positions)))
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    signature = ir.FunctionType(_DOUBLES, [_DOUBLES] * 3)
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.v{WIDTH}f64")
+    return builder.call(function, [a, b, c])
+
+
+def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
+    value = _doubles(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        value = _multiply_add(builder, value, x, _doubles(coefficient))
+    return value
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    position = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [position]), _DOUBLES.as_pointer())
+
+
+def _holds_doubles(array: Any) -> bool:
+    return bool(array.dtype == types.float64 and array.layout == "C")
+
+
+def _on_lanes(n_arguments: int, emit: Callable[..., Any], result: Any = _LANES) -> Any:
+    return result(*[_LANES] * n_arguments), lambda context, builder, _, values: emit(builder, *values)
+
+
+def _define(operation: Any, instruction: str) -> None:
+    type_callable(operation)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
+    lower_builtin(operation, _LanesType, _LanesType)(
+        lambda context, builder, _, values: getattr(builder, instruction)(*values)
+    )
+
+
+for _name in ("add", "sub", "mul", "truediv"):
+    for _spelling in (_name, f"i{_name}"):
+        _define(getattr(operator, _spelling), "f" + _name.removeprefix("true"))
+
+
+def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(definition)
+
+
+@_operation
+def load(_: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
+
+    return (_LANES(array, position), emit) if _holds_doubles(array) else None
+
+
+@_operation
+def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+
+    return (types.none(array, position, _LANES), emit) if _holds_doubles(array) else None
+
+
+@_operation
+def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_doubles(0.0), arguments[0], ir.IntType(32)(0))
+        return _shuffle(builder, first, first, [0] * WIDTH)
+
+    return _LANES(types.float64), emit
+
+
+@_operation
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a × b + c."""
+    return _on_lanes(3, _multiply_add)
+
+
+@_operation
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _on_lanes(2, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@_operation
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    return _on_lanes(2, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
+
+@_operation
+def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a > b, and `otherwise` in the rest."""
+    return _on_lanes(4, lambda builder, a, b, x, y: builder.select(builder.fcmp_ordered(">", a, b), x, y))
+
+
+@_operation
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        for step in (4, 2, 1):
+            x = builder.fadd(x, _shuffle(builder, x, x, [lane ^ step for lane in range(WIDTH)]))
+        return builder.extract_element(x, ir.IntType(32)(0))
+
+    return _on_lanes(1, emit, types.float64)
+
+
+@_operation
+def transpose(_: Any, square: Any) -> Any:
+    """A tuple of eight vectors with rows and lanes exchanged."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, arguments[0])
+        for step in (1, 2, 4):
+            low = [lane - step + WIDTH if lane & step else lane for lane in range(WIDTH)]
+            high = [position + step for position in low]
+            rows = [
+                _shuffle(builder, rows[row & ~step], rows[row | step], high if row & step else low)
+                for row in range(WIDTH)
+            ]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    eight = types.UniTuple(_LANES, WIDTH)
+    return eight(eight), emit
+
+
+@_operation
+def exp(_: Any, lanes: Any) -> Any:
+    """e to the x for x below 709, to rounding; 0 below −690 and for NaN."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        shifted = _multiply_add(builder, x, _doubles(1 / math.log(2)), _doubles(_ROUNDER))
+        twos = builder.fsub(shifted, _doubles(_ROUNDER))
+        rest = _multiply_add(builder, twos, _doubles(-_LN2_HIGH), x)
+        rest = _multiply_add(builder, twos, _doubles(-_LN2_LOW), rest)
+        series = _polynomial(builder, rest, [1 / math.factorial(power) for power in range(13)])
+        exponent = builder.shl(builder.bitcast(shifted, _BITS), _bits(_MANTISSA_BITS))
+        value = builder.bitcast(builder.add(builder.bitcast(series, _BITS), exponent), _DOUBLES)
+        return builder.select(builder.fcmp_ordered(">", x, _doubles(_LEAST_EXPONENT)), value, _doubles(0.0))
+
+    return _on_lanes(1, emit)
+
+
+@_operation
+def log(_: Any, lanes: Any) -> Any:
+    """The natural log of finite x, to rounding; minus infinity for 0 and subnormal numbers."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        bits = builder.bitcast(x, _BITS)
+        root_half = _bits(int(np.float64(math.sqrt(0.5)).view(np.int64)))
+        exponent = builder.ashr(builder.sub(bits, root_half), _bits(_MANTISSA_BITS))
+        near_one = builder.bitcast(builder.sub(bits, builder.shl(exponent, _bits(_MANTISSA_BITS))), _DOUBLES)
+        ratio = builder.fdiv(builder.fsub(near_one, _doubles(1.0)), builder.fadd(near_one, _doubles(1.0)))
+        series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / odd for odd in range(1, 21, 2)])
+        twos = builder.sitofp(builder.trunc(exponent, _POSITIONS), _DOUBLES)
+        value = _multiply_add(builder, twos, _doubles(math.log(2)), builder.fmul(ratio, series))
+        is_normal = builder.fcmp_ordered(">=", x, _doubles(float(np.finfo(np.float64).tiny)))
+        return builder.select(is_normal, value, _doubles(-math.inf))
+
+    return _on_lanes(1, emit)

@@ -1,0 +1,1 @@
+"""Tables in pieces, categories and their codes, and the sources that hold blocks of rows."""

@@ -1,0 +1,1 @@
+"""The one EM driver: iteration, acceleration, stopping and the search over starts."""

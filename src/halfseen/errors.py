@@ -1,0 +1,37 @@
+"""How halfseen tells its user about their input: an error that stops the work, or a note that does not."""
+
+import logging
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+
+log = logging.getLogger("halfseen")
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the place, the cause and the remedy."""
+
+
+def note(message: str) -> None:
+    """Say what was changed, left out or assumed. Goes to standard error unless logging is set up."""
+    log.warning(message)
+
+
+def listing(values: Iterable[object], most: int = 8, show: Callable[[object], str] = repr) -> str:
+    """The values for a message: 'a', 'b' and 12 more."""
+    values = list(values)
+    shown = ", ".join(show(value) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    """A number with its noun: 1 row, 1,202 rows."""
+    return f"{number:,.12g} {noun if number == 1 else plural or noun + 's'}"
+
+
+def suggestion(name: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the choices nearest to a mistyped name, or else the first few."""
+    spelled = {str(choice).casefold(): choice for choice in choices}
+    near = get_close_matches(str(name).casefold(), spelled, n=3)
+    if near:
+        return f"Did you mean {' or '.join(repr(spelled[match]) for match in near)}?"
+    return f"There are: {listing(spelled.values())}."

@@ -1,0 +1,37 @@
+"""When two cells are the same answer, and the order in which answers stand."""
+
+import re
+import unicodedata
+
+from halfseen.arrays import Value
+
+# A leading zero makes a code, not a number: 0110 is not 110. 1,000 may be one or a thousand, so it is text.
+_NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2},\d{3}$)((0|[1-9]\d*)([.,]\d+|\.)?|\.\d+)(e[+-]?\d{1,2})?", re.A)
+_MOST_DIGITS = 30
+
+
+def plain(value: Value) -> Value:
+    """A whole float as an integer: a column of codes becomes floats as soon as it has a blank."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def answer_key(value: Value) -> Value:
+    """What the spellings of one answer share: `Yes` and `YES ` give "yes"; `1`, `1.0` and `1,0` give 1."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str):
+        return plain(value)
+    text = " ".join(unicodedata.normalize("NFC", value).casefold().split())
+    digits = text.replace("−", "-")
+    if len(digits) > _MOST_DIGITS or not _NUMBER.fullmatch(digits):
+        return text
+    return int(digits) if digits.lstrip("+-").isdigit() else plain(float(digits.replace(",", ".")))
+
+
+def natural_order(value: Value) -> tuple[object, ...]:
+    """A sort key: numbers by size, then text without regard to case, and `item2` before `item10`."""
+    key = answer_key(value)
+    if not isinstance(key, str):
+        return (0, key, str(value))
+    parts = re.split(r"([0-9]{1,30})", key)
+    return (1, [int(part) if place % 2 else part for place, part in enumerate(parts)], str(value))
