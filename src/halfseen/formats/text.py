@@ -1,0 +1,77 @@
+"""Bytes and text from a path or standard input, gzipped or not."""
+
+import gzip
+import io
+import sys
+import zlib
+from pathlib import Path
+
+from halfseen.errors import InputError
+from halfseen.formats.output import PathLike
+
+MOST_UNZIPPED_BYTES = 2 * 2**30
+_GZIP_MARK = b"\x1f\x8b"
+
+
+def source_name(path: PathLike) -> str:
+    """What a message calls the file."""
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The content of a file, or of standard input for `-`; unzipped if it is gzip."""
+    try:
+        raw = sys.stdin.buffer.read() if str(path) == "-" else Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {source_name(path)}: {error.strerror or error}.") from error
+    return _unzipped(raw, source_name(path)) if raw.startswith(_GZIP_MARK) else raw
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> str:
+    """The text of a file, without a byte-order mark, every line ending in LF."""
+    return as_utf8(read_bytes(path), source_name(path), encoding).decode()
+
+
+def as_utf8(raw: bytes, name: str, encoding: str | None = None) -> bytes:
+    """Text as UTF-8 without a byte-order mark, every line ending in LF. Plain ASCII is not copied."""
+    if encoding or not raw.isascii() or b"\0" in raw:
+        raw = _decoded(raw, name, encoding).lstrip("\ufeff").encode(errors="replace")
+        if b"\0" in raw:
+            raise _not_text(name)
+    return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
+
+
+def _decoded(raw: bytes, name: str, encoding: str | None) -> str:
+    try:
+        return raw.decode(encoding or "utf-8")
+    except LookupError as error:
+        raise InputError(f"There is no encoding {encoding!r}. Try one such as utf-8 or cp1250.") from error
+    except UnicodeError as error:
+        if encoding:
+            raise InputError(f"{name} is not {encoding} text ({error}). Name another encoding.") from error
+    from charset_normalizer import from_bytes
+
+    guess = from_bytes(raw, cp_isolation=["utf_16", "cp1252"], threshold=1.0).best()
+    if guess is None:
+        raise _not_text(name)
+    return str(guess)
+
+
+def _not_text(name: str) -> InputError:
+    return InputError(
+        f"{name} is not text in UTF-8, UTF-16 or Windows-1252. "
+        "If it is text, name its encoding with --encoding (encoding= in Python)."
+    )
+
+
+def _unzipped(raw: bytes, name: str) -> bytes:
+    content = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(raw)) as stream:
+            while content.write(stream.read(2**24)):
+                if content.tell() > MOST_UNZIPPED_BYTES:
+                    limit = f"{MOST_UNZIPPED_BYTES / 2**30:g} GiB"
+                    raise InputError(f"{name} unzips to more than the limit of {limit}. Unzip it first.")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name} is a damaged gzip file ({error}). Fetch or make it again.") from error
+    return content.getvalue()
