@@ -1,0 +1,1 @@
+"""Network files, to and from the plain values of `description`."""
