@@ -1,7 +1,7 @@
 """What makes a description a Bayesian network, wherever it came from."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -46,7 +46,7 @@ def check_family(node: Node, states: States) -> None:
             )
 
 
-def row_name(node: Node, states: States, row: Sequence[int]) -> str:
+def row_name(node: Node, states: States, row: Iterable[int]) -> str:
     """A row of a table for a message: 'C' given A = yes, B = no."""
     given = (f"{parent} = {states[parent][state]}" for parent, state in zip(node.parents, row, strict=True))
     return f"{node.name!r} given {listing(given, show=str)}" if node.parents else repr(node.name)
@@ -97,7 +97,7 @@ def _shaped(values: object, shape: tuple[int, ...], subject: str) -> Floats:
     return array
 
 
-def _checked_rows(table: Floats, name: Callable[[Sequence[int]], str]) -> Floats:
+def _checked_rows(table: Floats, name: Callable[[Iterable[int]], str]) -> Floats:
     """The last axis must hold probabilities that add up to 1, but for rounding."""
     proper = (table >= 0) & (table <= 1 + _SLIGHT)
     if not proper.all():
@@ -108,12 +108,17 @@ def _checked_rows(table: Floats, name: Callable[[Sequence[int]], str]) -> Floats
     gaps = np.abs(totals - 1)
     if gaps.max() > _SLIGHT:
         wrong = ~_is_rounding(table, gaps)
-        *row, _ = np.unravel_index(np.argmax(wrong if wrong.any() else gaps), gaps.shape)
-        finding = f"The probabilities of {name(list(map(int, row)))} add up to {totals[(*row, 0)]:.6g}"
+        *row, _ = np.argwhere(wrong if wrong.any() else gaps == gaps.max())[0]
+        finding = f"The probabilities of {name(row)} add up to {totals[(*row, 0)]:.6g}"
         if wrong.any():
             raise InputError(f"{finding}, not 1: {listing(table[tuple(row)].tolist())}. Correct that row.")
         note(f"{finding}. Rounded rows such as this were scaled to add up to 1.")
-    return table / np.where(gaps > _EXACT, totals, 1.0)
+    return scaled_rows(table)
+
+
+def scaled_rows(weights: Floats) -> Floats:
+    totals = weights.sum(axis=-1, keepdims=True)
+    return weights / np.where(np.abs(totals - 1) > _EXACT, totals, 1.0)
 
 
 def _is_rounding(table: Floats, gaps: Floats) -> Bools:

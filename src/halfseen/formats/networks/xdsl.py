@@ -1,0 +1,171 @@
+"""GeNIe's XDSL, with its deterministic and noisy-MAX nodes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from halfseen.errors import InputError, listing, note, suggestion
+from halfseen.formats.networks.assembly import (
+    Definition,
+    assembled,
+    at_line,
+    numbers,
+    table_shape,
+    unsupported,
+)
+from halfseen.formats.networks.checks import States
+from halfseen.formats.networks.description import Description, Node, NoisyMax, full_table
+from halfseen.formats.networks.markup import Element, add, line_of, only, written
+from halfseen.formats.networks.syntax import TRUE_NAME, stand_ins, written_rows
+
+
+def read(root: Element) -> Description:
+    if root.find("dynamic") is not None:
+        raise InputError("The network is dynamic. Unroll it in GeNIe, and save the unrolled network.")
+    elements = list(only(root, "nodes"))
+    declared = [_node(element) for element in elements]
+    true_names = {element.get("id"): node.name for element, node in zip(elements, declared, strict=True)}
+    definitions = [
+        Definition(
+            line_of(element),
+            node.name,
+            tuple(true_names.get(parent, parent) for parent in element.findtext("parents", "").split()),
+            partial(_KINDS[element.tag], element),
+        )
+        for element, node in zip(elements, declared, strict=True)
+    ]
+    return assembled(root.get("id", ""), declared, definitions)
+
+
+def _identifier(element: Element) -> str:
+    if "id" not in element.attrib:
+        raise InputError(f"line {line_of(element)}: <{element.tag}> has no id. Give it one.")
+    return element.attrib["id"]
+
+
+def _node(element: Element) -> Node:
+    name = element.findtext(f"property[@id='{TRUE_NAME}']") or _identifier(element)
+    with at_line(line_of(element)):
+        if element.tag not in _KINDS:
+            raise unsupported(name, element.tag)
+    return Node(name, tuple(map(_identifier, element.findall("state"))))
+
+
+def _with_table(element: Element, node: Node, states: States) -> Node:
+    text = only(element, "probabilities").text or ""
+    return replace(node, table=numbers(text, table_shape(node, states), f"The table of {node.name!r}"))
+
+
+def _with_results(element: Element, node: Node, states: States) -> Node:
+    shape, results = table_shape(node, states), (only(element, "resultingstates").text or "").split()
+    if len(results) != prod(shape[:-1]):
+        raise InputError(f"{node.name!r} must have {prod(shape[:-1]):,} results, not {len(results):,}.")
+    places = {state: place for place, state in enumerate(node.states)}
+    table = np.zeros((len(results), shape[-1]))
+    for row, result in enumerate(results):
+        if result not in places:
+            raise InputError(f"{result!r} is not a state of {node.name!r}. {suggestion(result, places)}")
+        table[row, places[result]] = 1
+    return replace(node, table=table.reshape(shape))
+
+
+def _with_noisy_max(element: Element, node: Node, states: States) -> Node:
+    """`strengths` gives each parent's states in the order of the rows, off last. The last row is the leak."""
+    sizes = [len(states[parent]) for parent in node.parents]
+    strengths = numbers(element.findtext("strengths", ""), (sum(sizes),), f"<strengths> of {node.name!r}")
+    text = only(element, "parameters").text or ""
+    rows = numbers(text, (sum(sizes) + 1, len(node.states)), f"<parameters> of {node.name!r}")
+    links, off, start = [], [], 0
+    for parent, size in zip(node.parents, sizes, strict=True):
+        order = strengths[start : start + size]
+        if sorted(order) != list(range(size)):
+            raise InputError(f"<strengths> of {node.name!r} must number each state of {parent!r} once.")
+        links.append(rows[start + np.argsort(order)])
+        off.append(int(order[-1]))
+        start += size
+    ranking = tuple(reversed(range(len(node.states))))
+    return replace(node, noisy=NoisyMax(tuple(links), tuple(off), rows[-1], ranking))
+
+
+_KINDS = {"cpt": _with_table, "deterministic": _with_results, "noisymax": _with_noisy_max}
+
+
+def write(description: Description) -> Iterator[str]:
+    nodes = _highest_state_first(description)
+    identifiers = stand_ins(description.states(), r"\s")
+    [network] = stand_ins([description.name or "unknown"], r"\W").values()
+    root = Element("smile", version="1.0", id=network, numsamples="10000")
+    listed = add(root, "nodes")
+    for node in nodes:
+        _add_node(listed, node, identifiers)
+    _add_drawing(add(add(root, "extensions"), "genie", version="1.0", name=network), nodes, identifiers)
+    return written(root)
+
+
+def _highest_state_first(description: Description) -> list[Node]:
+    """The nodes, parents first. XDSL has no ranking: it lists a noisy node's states from highest to lowest."""
+    orders = {
+        node.name: list(node.noisy.ranking[::-1] if node.noisy else range(len(node.states)))
+        for node in description.nodes
+    }
+    moved = [name for name, order in orders.items() if order != sorted(order)]
+    if moved:
+        note(f"XDSL puts a noisy node's absent state last, so the states of {listing(moved)} were reordered.")
+    return [_reordered(node, orders) for node in description.parents_first()]
+
+
+def _reordered(node: Node, orders: dict[str, list[int]]) -> Node:
+    own, of_parents = orders[node.name], [orders[parent] for parent in node.parents]
+    states = tuple(node.states[place] for place in own)
+    if node.noisy is None:
+        return replace(node, states=states, table=full_table(node)[np.ix_(*of_parents, own)])
+    noisy = NoisyMax(
+        tuple(link[np.ix_(order, own)] for link, order in zip(node.noisy.links, of_parents, strict=True)),
+        tuple(order.index(off) for off, order in zip(node.noisy.off, of_parents, strict=True)),
+        node.noisy.leak[own],
+        tuple(reversed(range(len(own)))),
+    )
+    return replace(node, states=states, noisy=noisy)
+
+
+def _add_node(listed: Element, node: Node, identifiers: dict[str, str]) -> None:
+    element = add(listed, "noisymax" if node.noisy else "cpt", id=identifiers[node.name])
+    for state in node.states:
+        add(element, "state", id=str(state))
+    if node.parents:
+        add(element, "parents", " ".join(identifiers[parent] for parent in node.parents))
+    if node.noisy is None:
+        add(element, "probabilities", " ".join(written_rows(full_table(node))))
+    else:
+        _add_noisy_max(element, node.noisy)
+    if identifiers[node.name] != node.name:
+        add(element, "property", node.name, id=TRUE_NAME)
+
+
+def _add_noisy_max(element: Element, noisy: NoisyMax) -> None:
+    strengths, rows = [], []
+    for link, off in zip(noisy.links, noisy.off, strict=True):
+        order = [*range(off), *range(off + 1, len(link)), off]
+        strengths += order
+        rows.append(link[order])
+    add(element, "strengths", " ".join(map(str, strengths)))
+    add(element, "parameters", " ".join(written_rows(np.vstack([*rows, noisy.leak]))))
+
+
+def _add_drawing(genie: Element, nodes: list[Node], identifiers: dict[str, str]) -> None:
+    """Each node a row below its lowest parent, so that they do not all open on one spot."""
+    rows: dict[str, int] = {}
+    filled: dict[int, int] = {}
+    for node in nodes:
+        row = rows[node.name] = 1 + max((rows[parent] for parent in node.parents), default=-1)
+        column = filled[row] = filled.get(row, -1) + 1
+        left, top = 20 + 150 * column, 20 + 100 * row
+        element = add(genie, "node", id=identifiers[node.name])
+        add(element, "name", node.name)
+        add(element, "interior", color="e5f6f7")
+        add(element, "outline", color="000080")
+        add(element, "font", color="000000", name="Arial", size="8")
+        add(element, "position", f"{left} {top} {left + 120} {top + 50}")
