@@ -135,6 +135,30 @@ def splat(_: Any, value: Any) -> Any:
 
 
 @_operation
+def gather(_: Any, array: Any, positions: Any, shift: Any) -> Any:
+    """In each lane i, the number at the flat position `positions[i] + shift`, of any numeric type."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        places = context.make_array(positions)(context, builder, arguments[1]).data
+        origin, lanes = builder.gep(data, [arguments[2]]), _doubles(0.0)
+        for lane in map(ir.IntType(32), range(WIDTH)):
+            value = builder.load(builder.gep(origin, [builder.load(builder.gep(places, [lane]))]))
+            value = context.cast(builder, value, array.dtype, types.float64)
+            lanes = builder.insert_element(lanes, value, lane)
+        return lanes
+
+    suits = array.layout == positions.layout == "C" and positions.dtype == types.intp
+    return (_LANES(array, positions, types.intp), emit) if suits else None
+
+
+@_operation
+def first_lane(_: Any, lanes: Any) -> Any:
+    """The number in lane 0."""
+    return _on_lanes(1, lambda builder, x: builder.extract_element(x, ir.IntType(32)(0)), types.float64)
+
+
+@_operation
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a × b + c."""
     return _on_lanes(3, _multiply_add)
