@@ -37,7 +37,23 @@ def read(root: Element) -> Description:
         )
         for element, node in zip(elements, declared, strict=True)
     ]
-    return assembled(root.get("id", ""), declared, definitions)
+    description = assembled(root.get("id", ""), declared, definitions)
+    is_from_agrum = any(genie.get("app", "").startswith("aGrUM") for genie in root.iter("genie"))
+    return _in_agrum_order(description) if is_from_agrum else description
+
+
+def _in_agrum_order(description: Description) -> Description:
+    """GeNIe lets the last parent's state run fastest. aGrUM (seen in 1.9 and 3.3) lets the first."""
+    if any(len(node.parents) > 1 for node in description.nodes):
+        note("pyAgrum wrote this XDSL, so its tables were read in pyAgrum's order of rows, not GeNIe's.")
+    return replace(description, nodes=tuple(map(_with_first_parent_fastest, description.nodes)))
+
+
+def _with_first_parent_fastest(node: Node) -> Node:
+    if node.table is None:
+        return node
+    rows = node.table.reshape(-1, len(node.states))
+    return replace(node, table=rows.reshape(node.table.shape, order="F"))
 
 
 def _identifier(element: Element) -> str:
