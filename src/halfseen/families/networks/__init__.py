@@ -1,0 +1,1 @@
+"""Bayesian networks: exact inference, and learning by EM with hidden nodes and blank cells."""

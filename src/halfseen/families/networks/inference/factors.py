@@ -1,0 +1,132 @@
+"""A network as flat arrays: variables, and factors whose entries stand in one vector of values."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.formats.networks.description import Description, NoisyMax
+from halfseen.graphs.elimination import Sets
+
+CODE = np.int16
+PROBE = -1
+
+
+class Factors(NamedTuple):
+    """With V variables, factor v is the table of variable v, which is the last of its scope.
+
+    The rest are probes, which have no table. Factor V + v is 1 at the states of v that a row allows, and
+    factor 2V, if there is one, is 1 throughout. The posterior of a probe is that of its variables.
+    """
+
+    cards: Ints
+    scopes: Sets
+    offsets: Ints
+    """Where each factor's entries begin among the values, or `PROBE`."""
+    touching: Sets
+    """For each variable, the factors that have it in their scope."""
+
+
+def factors_of(cards: Ints, scopes: list[list[int]], offsets: list[int]) -> Factors:
+    lengths = np.array([len(scope) for scope in scopes])
+    variables = np.array([variable for scope in scopes for variable in scope])
+    owners = np.repeat(np.arange(len(scopes)), lengths)[np.argsort(variables, kind="stable")]
+    return Factors(
+        cards,
+        Sets(starts_of(lengths), variables),
+        np.array(offsets + [PROBE] * (len(scopes) - len(offsets))),
+        Sets(starts_of(np.bincount(variables)), owners),
+    )
+
+
+def starts_of(lengths: Ints) -> Ints:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+class Structure:
+    """The shape of a network, without its numbers. Its first variables are the nodes, in their order.
+
+    A noisy node becomes a chain of further variables, each the highest draw so far, which takes in one parent
+    at a time. The entries of the chain's tables are sums of parameters, and follow them among the values.
+    """
+
+    def __init__(self, network: Description) -> None:
+        self.names = [node.name for node in network.nodes]
+        self.n_nodes = len(self.names)
+        self.numbers = {name: number for number, name in enumerate(self.names)}
+        self._cards = [len(node.states) for node in network.nodes]
+        self._scopes: list[list[int]] = [[] for _ in self.names]
+        self._offsets = [0] * self.n_nodes
+        self._chained: list[tuple[int, int]] = []
+        self._sums: list[Ints] = []
+        self.n_parameters = sum(
+            node.table.size
+            if node.table is not None
+            else sum(map(np.size, (*node.noisy.links, node.noisy.leak)))  # type: ignore[union-attr]
+            for node in network.nodes
+        )
+        self.n_values, at = self.n_parameters, 0
+        for number, node in enumerate(network.nodes):
+            parents = [self.numbers[parent] for parent in node.parents]
+            if node.noisy is not None:
+                at = self._add_chain(number, parents, node.noisy, at)
+            elif node.table is not None:
+                self._scopes[number], self._offsets[number] = [*parents, number], at
+                at += node.table.size
+        self.cards = np.array(self._cards)
+        self.factors = self.with_probes()
+        self.chain_nodes, self.chain_lowest = np.array(self._chained, CODE).reshape(-1, 2).T
+        self.entries, self.terms = np.concatenate(self._sums or [np.empty((2, 0), int)], axis=1)
+
+    def with_probes(self, *joint: list[int]) -> Factors:
+        evidence = [[variable] for variable in range(len(self.cards))]
+        return factors_of(self.cards, [*self._scopes, *evidence, *joint], self._offsets)
+
+    def node_of(self, variable: int) -> str:
+        return self.names[variable if variable < self.n_nodes else self.chain_nodes[variable - self.n_nodes]]
+
+    def codes(self, nodes: Ints) -> Ints:
+        """Codes for all the variables. A noisy node that is seen to be absent settles its whole chain."""
+        nodes = np.require(nodes, CODE, "CW")
+        if not len(self.chain_nodes):
+            return nodes
+        chains = np.where(nodes[:, self.chain_nodes] == self.chain_lowest, self.chain_lowest, CODE(-1))
+        return np.ascontiguousarray(np.hstack([nodes, chains]))
+
+    def values(self, parameters: Floats) -> Floats:
+        values = np.bincount(self.entries, parameters[self.terms], self.n_values).astype(float, copy=False)
+        values[: self.n_parameters] = parameters
+        return values
+
+    def parameter_counts(self, counts: Floats, parameters: Floats) -> Floats:
+        """Expected counts of the values as counts of the parameters: a sum shares its count among its terms."""
+        sums = self.values(parameters)[self.entries]
+        shares = np.divide(parameters[self.terms], sums, out=np.zeros(len(sums)), where=sums > 0)
+        chained = np.bincount(self.terms, counts[self.entries] * shares, self.n_parameters)
+        return counts[: self.n_parameters] + chained
+
+    def _add_chain(self, node: int, parents: list[int], noisy: NoisyMax, at: int) -> int:
+        card, added = self._cards[node], len(parents)
+        chain = [*range(len(self._cards), len(self._cards) + added), node]
+        self._cards += [card] * added
+        self._scopes += [[]] * added
+        self._offsets += [0] * added
+        self._chained += [(node, noisy.ranking[0])] * added
+        *link_starts, leak_start = (
+            at + starts_of(np.array([link.size for link in noisy.links], int))
+        ).tolist()
+        self._scopes[chain[0]], self._offsets[chain[0]] = [chain[0]], leak_start
+        ranks, states = np.argsort(noisy.ranking), np.arange(card)
+        higher = np.where(ranks[:, None] > ranks, states[:, None], states)
+        # In one order for all nodes, so that chains with the same parents run side by side and never cross.
+        links = sorted(zip(parents, link_starts, strict=True))
+        for (before, after), (parent, link_start) in zip(pairwise(chain), links, strict=True):
+            so_far, state, draw = np.indices((card, self._cards[parent], card)).reshape(3, -1)
+            entries = self.n_values + (so_far * self._cards[parent] + state) * card + higher[so_far, draw]
+            self._sums.append(np.array([entries, link_start + state * card + draw]))
+            self._scopes[after], self._offsets[after] = [before, parent, after], self.n_values
+            self.n_values += len(entries)
+        return leak_start + card

@@ -1,0 +1,110 @@
+"""What can be asked of a network about each row of a matrix of codes, in which −1 is blank."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.compiled.lanes import WIDTH
+from halfseen.families.networks.inference import machine
+from halfseen.families.networks.inference.factors import PROBE, Structure, starts_of
+from halfseen.families.networks.inference.plans import MEMORY_LIMIT, Plan, Planner
+
+_CELLS_AT_ONCE = 2**20  # planning takes memory in proportion
+_LARGE_ARENA = 2**22
+_large_arena_in_use = Lock()  # so that the memory limit holds for any number of threads
+_NO_COUNTS = np.empty(0)
+
+
+class Answer(NamedTuple):
+    log_likelihoods: Floats
+    posteriors: Floats
+    """Rows × the states of each target in turn, or of their combinations."""
+
+
+class Question:
+    """The likelihood of each row, and the posteriors of the `targets`, which are numbers of nodes.
+
+    With `joint` it is one posterior for them all. With `best` the posteriors are all 0 or 1, and pick the most
+    probable combination of all nodes. `counting` is for expected counts, to which every table contributes.
+    """
+
+    def __init__(
+        self,
+        structure: Structure,
+        targets: Sequence[int] = (),
+        *,
+        joint: bool = False,
+        best: bool = False,
+        counting: bool = False,
+        also_kept: Sequence[int] = (),
+        memory_limit: float = MEMORY_LIMIT,
+        repeats: int = 1,
+    ) -> None:
+        n_variables, cards = len(structure.cards), structure.cards[list(targets)]
+        graph = structure.with_probes(list(targets)) if joint else structure.factors
+        self.structure, self.best = structure, best
+        self.starts = starts_of(cards.prod(keepdims=True) if joint else cards)
+        self.columns = np.full(len(graph.offsets), -1)
+        self.columns[-1 if joint else np.array(targets, int) + n_variables] = self.starts[
+            0 if joint else np.s_[:-1]
+        ]
+        kept = np.full(n_variables, best or counting)
+        kept[[*targets, *also_kept]] = True
+        early = best & (np.arange(n_variables) >= structure.n_nodes)
+        wanted = (graph.offsets != PROBE) | (self.columns >= 0)
+        self.planner = Planner(structure, graph, wanted, kept, early, memory_limit, repeats)
+
+    def parts(self, codes: Ints) -> Iterator[tuple[slice, Ints]]:
+        """The rows in parts that are planned one by one, with codes for all the variables."""
+        length = max(_CELLS_AT_ONCE // len(self.structure.cards) // WIDTH, 1) * WIDTH
+        for start in range(0, len(codes), length):
+            yield slice(start, start + length), self.structure.codes(codes[start : start + length])
+
+    def answer(self, values: Floats, codes: Ints) -> Answer:
+        answer = Answer(np.zeros(len(codes)), np.zeros((len(codes), self.starts[-1])))
+        for rows, part in self.parts(codes):
+            into = Answer(answer.log_likelihoods[rows], answer.posteriors[rows])
+            self.run(self.planner.cheaper(part), values, part, into)
+        return answer
+
+    def run(
+        self,
+        plan: Plan,
+        values: Floats,
+        codes: Ints,
+        into: Answer,
+        weights: Floats | None = None,
+        counts: Floats = _NO_COUNTS,
+    ) -> None:
+        """Add to an answer that begins as zeros, and to the expected `counts` of the values."""
+        graph, weights = self.planner.graph, np.ones(len(codes)) if weights is None else weights
+        work = machine.Work(
+            codes, weights, values, self.columns, into.log_likelihoods, counts, into.posteriors
+        )
+        with np.errstate(divide="ignore"):
+            logs = np.log(values)
+        machine.run_seen(graph, plan.seen, work, logs)
+        if not len(plan.narrows):
+            return
+        with _large_arena_in_use if plan.arena_size > _LARGE_ARENA else nullcontext():
+            task, space = (graph, plan.program, plan.members, plan.narrows), _space(plan)
+            pending = np.ones(len(plan.members.items), bool)
+            if not self.best:
+                machine.run(*task, work, space, machine.SUMS, pending)
+            if pending.any():
+                arithmetic = machine.LOG_MAXIMA if self.best else machine.LOG_SUMS
+                machine.run(*task, work._replace(values=logs), space, arithmetic, pending)
+            del space
+
+
+def _space(plan: Plan) -> machine.Space:
+    spare = np.empty(plan.arena_size + WIDTH)
+    arena = spare[-(spare.ctypes.data // 8) % WIDTH :]  # begins on a cache line
+    index = np.empty(int(plan.program.entries.max()), np.int64)
+    return machine.Space(
+        arena, index, np.zeros(2 * WIDTH, np.int64), np.zeros(WIDTH, np.int64), np.zeros(WIDTH)
+    )
