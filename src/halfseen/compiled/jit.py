@@ -25,6 +25,11 @@ def exact_kernel(function: Function) -> Function:
     return _compile(function)
 
 
+def bare_kernel(function: Function) -> Function:
+    """A kernel that makes no array, and so need not count references when it passes arrays to others."""
+    return _compile(function, fastmath=_FAST_MATH, _nrt=False)
+
+
 def inlined(function: Function) -> Function:
     """A piece of a kernel, compiled into each of its callers."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
