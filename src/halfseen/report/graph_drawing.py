@@ -19,14 +19,15 @@ from matplotlib.textpath import text_to_path
 
 from halfseen.arrays import Floats, Value
 from halfseen.graphs.layout import Layout, Pair, excerpt, laid_out
+from halfseen.report.style import INK, new_figure, shortened
 
 Marginal = Mapping[Value, float]
 
-_INK, _EDGE, _ROUTE, _BAR, _PLAIN = "#22272e", "#8a939e", "#c8401e", "#a9cdea", "#f4f6f8"
+_EDGE, _ROUTE, _BAR, _PLAIN = "#8a939e", "#c8401e", "#a9cdea", "#f4f6f8"
 _MARKS = ("#bcdcf5", "#fbdca4", "#c4c9cf", "#c3e6c8", "#e3cdf0")
 _NAME_SIZE, _STATE_SIZE, _CAPTION_SIZE = 9.0, 7.5, 10.0
 _HEAD, _ROW, _PAD, _MARGIN, _LINE, _ARROW = 18.0, 10.0, 5.0, 10.0, 16.0, 6.0
-_MOST_STATES, _MOST_NAME, _MOST_STATE = 6, 26, 16
+_MOST_STATES, _MOST_NAME, _MOST_STATE = 6, 32, 18
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def draw_graph(
     on_route, steps = set(route), {frozenset(step) for step in pairwise(route)}
     boxes = {
         node: _Box(
-            _short(node, _MOST_NAME),
+            shortened(node, _MOST_NAME),
             _bars((marginals or {}).get(node, {})),
             colours.get(node, _PLAIN),
             node in on_route,
@@ -86,14 +87,9 @@ def _width(text: str, size: float) -> float:
     return text_to_path.get_text_width_height_descent(text, FontProperties(size=size), ismath=False)[0]
 
 
-def _short(name: object, most: int) -> str:
-    text = " ".join("".join(letter if letter.isprintable() else " " for letter in str(name)).split())
-    return text if len(text) <= most else f"{text[: most - 7]}…{text[-6:]}"
-
-
 def _bars(marginal: Marginal) -> list[tuple[str, float]]:
     if len(marginal) <= _MOST_STATES:
-        return [(_short(state, _MOST_STATE), chance) for state, chance in marginal.items()]
+        return [(shortened(state, _MOST_STATE), chance) for state, chance in marginal.items()]
     ranked = sorted(marginal, key=lambda state: -marginal[state])
     likeliest, others = ranked[: _MOST_STATES - 1], ranked[_MOST_STATES - 1 :]
     rest = (f"{len(others):,} others", sum(marginal[state] for state in others))
@@ -105,9 +101,8 @@ def _page(layout: Layout, captions: list[str], legend: list[str]) -> tuple[Figur
     starts = np.cumsum([0, *(_width(label, _NAME_SIZE) + 28 for label in legend)])
     width = max(layout.width, starts[-1], *(_width(caption, _CAPTION_SIZE) for caption in captions))
     left, top = (layout.width - width) / 2, -_LINE * (len(captions) + bool(legend)) - _PAD
-    figure = Figure(
-        figsize=((width + 2 * _MARGIN) / 72, (layout.height - top + 2 * _MARGIN) / 72), layout="none"
-    )
+    figure = new_figure((width + 2 * _MARGIN) / 72, (layout.height - top + 2 * _MARGIN) / 72)
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[])
     axes.set(xlim=(left - _MARGIN, left + width + _MARGIN), ylim=(layout.height + _MARGIN, top - _MARGIN))
     for line, caption in enumerate(captions):
@@ -121,7 +116,7 @@ def _page(layout: Layout, captions: list[str], legend: list[str]) -> tuple[Figur
 
 
 def _write(axes: Axes, x: float, middle: float, text: str, size: float, align: str) -> None:
-    axes.text(x, middle + 0.35 * size, text, size=size, ha=align, color=_INK, parse_math=False, zorder=5)
+    axes.text(x, middle + 0.35 * size, text, size=size, ha=align, color=INK, parse_math=False, zorder=5)
 
 
 def _draw_edge(axes: Axes, curve: Floats, has_arrow: bool, is_on_route: bool, is_dashed: bool) -> None:

@@ -1,0 +1,89 @@
+"""The graph and the nodes of a question, however they were given."""
+
+import os
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import networkx as nx
+
+from halfseen.errors import InputError, listing, suggestion
+from halfseen.formats.networks.description import Description, parents_first
+from halfseen.formats.networks.files import read_graph
+
+GraphLike = Any
+"""A NetworkX graph, anything with a `graph()` method, a network file's path, or edges: `"A -> B, B -> C"`."""
+Nodes = Hashable | Iterable[Hashable]
+
+_ACYCLIC = "halfseen_acyclic"
+_MOST_TO_SEARCH = 5000
+
+
+def as_graph(source: GraphLike) -> nx.Graph:
+    """An undirected graph without loops, or a directed one without cycles."""
+    graph = source if isinstance(source, nx.Graph) else _converted(source)
+    # NetworkX empties this cache when the graph changes, but not when the graph behind a view does.
+    cache = {} if nx.is_frozen(graph) else getattr(graph, "__networkx_cache__", None)
+    if not cache or _ACYCLIC not in cache:
+        if graph.is_directed():
+            causal_order(graph)
+        elif loops := list(nx.nodes_with_selfloops(graph)):
+            raise InputError(f"An edge joins {loops[0]!r} to itself. Remove it.")
+        if cache is not None:
+            cache[_ACYCLIC] = True
+    return graph
+
+
+def _converted(source: GraphLike) -> nx.Graph:
+    if callable(getattr(source, "graph", None)):
+        return source.graph()
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"A {type(source).__name__} is not a graph. Pass a NetworkX Graph or DiGraph, a network, "
+            'the path of a network file, or edges such as "A -> B, B -> C".'
+        )
+    content = read_graph(source)
+    if isinstance(content, Description):
+        return network_graph(content)
+    graph = nx.DiGraph() if content.directed else nx.Graph()
+    graph.update(nodes=content.nodes, edges=content.edges)
+    return graph
+
+
+def network_graph(description: Description) -> nx.DiGraph:
+    graph = nx.DiGraph()
+    graph.add_nodes_from(node.name for node in description.nodes)
+    graph.add_edges_from((parent, node.name) for node in description.nodes for parent in node.parents)
+    return graph
+
+
+def causal_order(graph: nx.DiGraph) -> list[Hashable]:
+    """Each node after its parents, or an error that names a cycle."""
+    waiting = {node: len(parents) for node, parents in graph.reverse(copy=False).adjacency()}
+    children = dict(graph.adjacency())
+    order = [node for node, count in waiting.items() if not count]
+    for node in order:
+        for child in children[node]:
+            waiting[child] -= 1
+            if not waiting[child]:
+                order.append(child)
+    if len(order) < len(graph):
+        parents_first({node: tuple(graph.predecessors(node)) for node, count in waiting.items() if count})
+    return order
+
+
+def nodes_of(graph: nx.Graph, nodes: Nodes | None) -> list[Hashable]:
+    """One node or several, each once. A set is sorted, so that reasons are the same on every run."""
+    if nodes is None:
+        return []
+    if nodes in graph or isinstance(nodes, str) or not isinstance(nodes, Iterable):
+        nodes = [nodes]
+    listed = sorted(nodes, key=str) if isinstance(nodes, set | frozenset) else list(nodes)
+    if unknown := [node for node in listed if node not in graph]:
+        raise InputError(f"The graph has no node {listing(unknown)}. {_nearest(graph, unknown[0])}")
+    return list(dict.fromkeys(listed))
+
+
+def _nearest(graph: nx.Graph, node: object) -> str:
+    if len(graph) > _MOST_TO_SEARCH:
+        return f"There are: {listing(graph)}."
+    return suggestion(node, graph)
