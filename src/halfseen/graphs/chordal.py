@@ -1,4 +1,4 @@
-"""Chordality with its reasons, for a graph whose nodes are 0, 1, 2... NetworkX's routines are quadratic or worse."""
+"""Chordality with its reasons, in linear time, which NetworkX does not offer. Nodes are 0, 1, 2..."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -118,7 +118,7 @@ def _added_by_elimination(remaining: list[set[int]], steps: int) -> list[Edge] |
 def _without_spares(added: list[Edge], filled: list[set[int]], steps: int) -> list[Edge]:
     """A chordal graph stays so without an edge if the common neighbours of its ends are all joined."""
     while True:
-        needed = []
+        needed: list[Edge] = []
         for place, (one, other) in enumerate(reversed(added)):
             common = filled[one] & filled[other]
             steps -= min(len(filled[one]), len(filled[other])) + len(common) ** 2

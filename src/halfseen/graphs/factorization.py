@@ -26,7 +26,7 @@ _LATEX = str.maketrans(
 
 @dataclass(frozen=True, repr=False)
 class Factorization:
-    """`str` gives the formula. What may cost more than the answer itself is found when it is first asked for."""
+    """`str` gives the formula. What may cost more than the answer is found when first asked for."""
 
     factors: dict[Hashable, list[Hashable]] | None
     """Each node with those it is conditioned on, in the order of the product. None unless `exact`."""

@@ -71,7 +71,7 @@ def causal_order(graph: nx.DiGraph) -> list[Hashable]:
     return order
 
 
-def nodes_of(graph: nx.Graph, nodes: Nodes | None) -> list[Hashable]:
+def nodes_of(graph: nx.Graph, nodes: Any) -> list[Hashable]:
     """One node or several, each once. A set is sorted, so that reasons are the same on every run."""
     if nodes is None:
         return []

@@ -58,7 +58,7 @@ def read(text: str) -> Description:
     if "//" in text or "/*" in text:
         text = without_comments(text, _COMMENT)
     blocks = parsed(text, _GRAMMAR, "BIF").children
-    names = [unquoted(block.children[0] or "") for block in blocks if block.data == "network"]
+    names = [unquoted(str(block.children[0] or "")) for block in blocks if block.data == "network"]
     declared = [_variable(*block.children) for block in blocks if block.data == "variable"]
     known = {node.name for node in declared}
     definitions = [_definition(block, known) for block in blocks if block.data == "probability"]
@@ -133,8 +133,8 @@ class _RowLabels(dict[str, int]):
         given = _names(label[1:], lambda names: len(names) == len(parents))
         if len(given) != len(parents) or not label.startswith("("):
             raise InputError(
-                f"This row should begin with {counted(len(parents), 'state')} in brackets, one for each parent "
-                f"of {self.node.name!r}, and end with a semicolon."
+                f"This row should begin with {counted(len(parents), 'state')} in brackets, one for each "
+                f"parent of {self.node.name!r}, and end with a semicolon."
             )
         place = 0
         for parent, state in zip(parents, given, strict=True):
@@ -189,7 +189,8 @@ def write(description: Description) -> Iterator[str]:
     yield f"network {name if name.isidentifier() else quoted(name)} {{\n}}\n"
     for node in description.nodes:
         listed = ", ".join(map(_spelled, node.states))
-        yield f"variable {_spelled(node.name)} {{\n  type discrete [ {len(node.states)} ] {{ {listed} }};\n}}\n"
+        yield f"variable {_spelled(node.name)} {{\n"
+        yield f"  type discrete [ {len(node.states)} ] {{ {listed} }};\n}}\n"
     for node in description.nodes:
         given = f" | {', '.join(map(_spelled, node.parents))}" if node.parents else ""
         yield f"probability ( {_spelled(node.name)}{given} ) {{\n"

@@ -13,7 +13,10 @@ from halfseen.formats.networks.syntax import STRING, quoted, unquoted
 _LINK = r"<[-–—=]{1,9}>|↔|[-–—=]{1,9}>|[→⟶⇒]|<[-–—]{1,9}|[←⟵]|--++|—|(?<=\s)[-–](?=\s)"
 HAS_LINK = re.compile(_LINK)
 _NAME = rf"""{STRING}|'[^'\n]*+'(?!\w)|“[^”\n]*+”|(?:[\w.]++|(?!{_LINK})(?:[^\s,;"#]|(?<=\S)#|[^\S\n]))++"""
-_TOKEN = re.compile(rf"[^\S\n]*+(?:(?P<link>{_LINK})|(?P<end>[,;\n]|#.*|\Z)|(?P<name>{_NAME})|(?P<stray>.))")
+_TOKEN = re.compile(
+    rf"[^\S\n]*+(?:(?P<link>{_LINK})|(?P<end>[,;\n]|#.*|\Z)|(?P<name>{_NAME})|(?P<stray>(?s:.+)))"
+)
+_DOT_SYNTAX = re.compile(r"[{}]|\[\w+ ?=")
 _PLAIN_NAME = re.compile(r"\w+")
 _EXAMPLE = "Write edges such as A -> B or A -- B, set apart by commas, semicolons or line ends."
 
@@ -84,7 +87,7 @@ def _chains(text: str) -> Iterator[_Chain]:
         elif link and not expects_name:
             links.append(link)
         elif name or link or stray:
-            raise InputError(f"line {line}: {name or link or stray!r} is out of place. {_EXAMPLE}")
+            raise InputError(f"line {line}: {name or link or stray[0]!r} is out of place. {_EXAMPLE}")
         elif links and expects_name:
             raise InputError(f"line {line}: No node follows {names[-1].strip()} {links[-1]}. {_EXAMPLE}")
         else:
@@ -98,17 +101,25 @@ def _name(typed: str) -> str:
     return typed[1:-1] if len(typed) > 1 and typed[0] + typed[-1] in ("''", "“”") else unquoted(typed)
 
 
+def _is_two_nodes_perhaps(typed: str, nodes: dict[str, None]) -> bool:
+    """Inside a chain, `Lung cancer` is one node, but `A -> B C -> D` may be two edges without their comma."""
+    words = typed.split()
+    if len(words) != 2:
+        return False
+    are_names = words[0] == words[1] or max(map(len, words)) <= 3 or not nodes.keys().isdisjoint(words)
+    return are_names or typed == typed.strip()
+
+
 def _refuse_ambiguity(chain: _Chain, nodes: dict[str, None]) -> None:
     """What could be meant in two ways would otherwise give another graph without a word."""
     for place, typed in enumerate(chain.names):
         name = typed.strip()
-        if not name.isidentifier() and _name(typed) == name:
-            if re.search("[{}]" if chain.links else "[{}<>]", name) or re.search(r"\[.*=", name):
-                raise chain.fault(f"{name!r} is not an edge. {_EXAMPLE} Put such a name in quotes.")
-            parts = name.split()
-            if 0 < place < len(chain.links) and len(parts) == 2:
-                if typed == name or parts[0] == parts[1] or any(part in nodes for part in parts):
-                    raise chain.fault(f"Is {name!r} one node or two? Put it in quotes, or a comma between.")
+        if name.isidentifier() or _name(typed) != name:
+            continue
+        if _DOT_SYNTAX.search(name) or (not chain.links and re.search("[<>]", name)):
+            raise chain.fault(f"{name!r} is not an edge. {_EXAMPLE} Put such a name in quotes.")
+        if 0 < place < len(chain.links) and _is_two_nodes_perhaps(typed, nodes):
+            raise chain.fault(f"Is {name!r} one node or two? Put it in quotes, or a comma between.")
     if chain.beside_comma and not chain.links:
         raise chain.fault(
             f"{chain.names[0].strip()!r} stands beside a comma with no edge. Write each edge in full "

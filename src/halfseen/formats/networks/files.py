@@ -46,6 +46,8 @@ def read_graph(source: PathLike, encoding: str | None = None) -> Description | E
     """As `read_description`, but edges stay a list, which may be undirected."""
     text = str(source) if is_typed_edges(source) else _text(source, encoding)
     with _naming(source):
+        if not text.strip():
+            raise InputError("The file is empty.")
         if _XML.match(text):
             return checked(_read_xml(text))
         name = FORMATS.get(_ending(source))
@@ -61,7 +63,7 @@ def is_typed_edges(source: PathLike) -> bool:
 
 
 def write_description(description: Description, path: PathLike) -> None:
-    """Write the format that the path's ending names. Only .xdsl holds noisy nodes; others get their tables."""
+    """Write the format that the path's ending names. Noisy nodes become tables, except in .xdsl."""
     name = FORMATS.get(Path(path).suffix.lower())
     if name is None:
         raise InputError(f"Cannot tell the format of {path}. End its name in {listing(FORMATS, show=str)}.")

@@ -65,7 +65,7 @@ def read(text: str) -> Description:
 
 
 def _tokens(block: Tree[Any], kind: str) -> list[Token]:
-    return [token for token in block.children if token.type == kind]
+    return [token for token in block.children if isinstance(token, Token) and token.type == kind]
 
 
 def _attributes(block: Tree[Any]) -> Attributes:

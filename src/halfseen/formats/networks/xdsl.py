@@ -122,7 +122,7 @@ def write(description: Description) -> Iterator[str]:
 
 
 def _highest_state_first(description: Description) -> list[Node]:
-    """The nodes, parents first. XDSL has no ranking: it lists a noisy node's states from highest to lowest."""
+    """The nodes, parents first. XDSL ranks a noisy node's states by their order, from highest to lowest."""
     orders = {
         node.name: list(node.noisy.ranking[::-1] if node.noisy else range(len(node.states)))
         for node in description.nodes
