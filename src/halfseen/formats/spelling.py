@@ -9,6 +9,9 @@ from halfseen.arrays import Value
 _NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2},\d{3}$)((0|[1-9]\d*)([.,]\d+|\.)?|\.\d+)(e[+-]?\d{1,2})?", re.A)
 _MOST_DIGITS = 30
 
+MISSING_KEYS = frozenset({"", "?", ".", "na", "n/a", "nan", "#n/a", "<na>"})
+"""The answer keys of the cells that are blanks in a file."""
+
 
 def plain(value: Value) -> Value:
     """A whole float as an integer: a column of codes becomes floats as soon as it has a blank."""

@@ -4,12 +4,15 @@ import gzip
 import io
 import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from halfseen.errors import InputError
 from halfseen.formats.output import PathLike
 
-MOST_UNZIPPED_BYTES = 2 * 2**30
+MOST_UNZIPPED_BYTES = 2**30
 _GZIP_MARK = b"\x1f\x8b"
 
 
@@ -18,13 +21,32 @@ def source_name(path: PathLike) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
-def read_bytes(path: PathLike) -> bytes:
-    """The content of a file, or of standard input for `-`; unzipped if it is gzip."""
+@contextmanager
+def open_bytes(path: PathLike) -> Iterator[BinaryIO]:
+    """A seekable stream of a file, or of standard input for `-`; unzipped if it is gzip."""
     try:
-        raw = sys.stdin.buffer.read() if str(path) == "-" else Path(path).expanduser().read_bytes()
+        with (
+            io.BytesIO(sys.stdin.buffer.read())
+            if str(path) == "-"
+            else Path(path).expanduser().open("rb") as file
+        ):
+            stream: BinaryIO = file if file.seekable() else io.BytesIO(file.read())
+            yield _unzipped(stream, source_name(path)) if peek(stream, 2) == _GZIP_MARK else stream
     except OSError as error:
         raise InputError(f"Cannot read {source_name(path)}: {error.strerror or error}.") from error
-    return _unzipped(raw, source_name(path)) if raw.startswith(_GZIP_MARK) else raw
+
+
+def peek(stream: BinaryIO, size: int) -> bytes:
+    """The first bytes of a stream, which is left at its start."""
+    start = stream.read(size)
+    stream.seek(0)
+    return start
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """All that `open_bytes` gives."""
+    with open_bytes(path) as stream:
+        return stream.read()
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
@@ -64,14 +86,19 @@ def _not_text(name: str) -> InputError:
     )
 
 
-def _unzipped(raw: bytes, name: str) -> bytes:
+def check_unzipped_size(size: int, name: str) -> None:
+    if size > MOST_UNZIPPED_BYTES:
+        limit = f"{MOST_UNZIPPED_BYTES / 2**30:g} GiB"
+        raise InputError(f"{name} unzips to more than the limit of {limit}. Give it as a plain text file.")
+
+
+def _unzipped(zipped: BinaryIO, name: str) -> BinaryIO:
     content = io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(raw)) as stream:
-            while content.write(stream.read(2**24)):
-                if content.tell() > MOST_UNZIPPED_BYTES:
-                    limit = f"{MOST_UNZIPPED_BYTES / 2**30:g} GiB"
-                    raise InputError(f"{name} unzips to more than the limit of {limit}. Unzip it first.")
+        with gzip.open(zipped) as stream:
+            while content.write(stream.read(2**22)):
+                check_unzipped_size(content.tell(), name)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{name} is a damaged gzip file ({error}). Fetch or make it again.") from error
-    return content.getvalue()
+    content.seek(0)
+    return content

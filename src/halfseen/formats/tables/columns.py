@@ -1,0 +1,119 @@
+"""Tidy a table, given in pieces, column by column, and say what was changed."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+
+import polars as pl
+
+from halfseen.errors import counted, listing, note
+from halfseen.formats.spelling import MISSING_KEYS, answer_key
+from halfseen.formats.tables.cells import enum_of
+from halfseen.formats.tables.census import Census, take_census
+from halfseen.formats.tables.doubts import Doubt, may_hold_code, refuse_doubts, suspect_codes
+from halfseen.formats.tables.formulas import unescaped
+from halfseen.formats.tables.numerals import as_numbers, whole_if_possible
+from halfseen.formats.tables.reading import Reading, Treatment
+from halfseen.formats.tables.tidy import Changes, Rule, decide
+
+_LONGEST_MARKER = max(map(len, MISSING_KEYS))
+
+
+def tidied(
+    pieces: Sequence[pl.DataFrame], name: str, reading: Reading, ordered: Collection[str]
+) -> pl.DataFrame:
+    """`ordered` names the Enum columns whose order the file declares."""
+    rule_for = cache(decide)  # the items of a wide table mostly share their answers
+    columns, changes = {}, {}
+    treatments = reading.treatments(dict.fromkeys(pieces[0].columns))
+    for (column, treatment), *parts in zip(treatments.items(), *pieces, strict=True):
+        columns[column], changes[column] = _tidied_column(parts, treatment, rule_for, column in ordered)
+    refuse_doubts(name, {column: change.doubts for column, change in changes.items()})
+    _note_changes(name, {column: change for column, change in changes.items() if treatments[column].used})
+    return pl.DataFrame(columns)
+
+
+def _tidied_column(
+    parts: list[pl.Series], treatment: Treatment, rule_for: Callable[[Census, Treatment], Rule], ordered: bool
+) -> tuple[pl.Series, Changes]:
+    if treatment.text:
+        return unescaped(_joined_as_text(parts)).replace("", None), Changes()
+    if all(part.dtype.is_numeric() for part in parts):
+        return _tidied_numbers(parts, treatment)
+    census = take_census(parts)
+    if census.spellings is None:
+        return _tidied_names(_joined_as_text(parts), treatment)
+    rule = rule_for(census, treatment)
+    cells = _joined([rule.apply(part) for part in parts])
+    if ordered and isinstance(declared := parts[0].dtype, pl.Enum) and not rule.dtype.is_numeric():
+        order = dict.fromkeys(rule.values[category] for category in declared.categories)
+        cells = cells.cast(pl.String).cast(enum_of(tuple(str(value) for value in order if value is not None)))
+    return cells, rule.changes
+
+
+def _joined(parts: list[pl.Series]) -> pl.Series:
+    return parts[0] if len(parts) == 1 else pl.concat(parts)
+
+
+def _joined_as_text(parts: list[pl.Series]) -> pl.Series:
+    return _joined([part.cast(pl.String) for part in parts])
+
+
+def _tidied_numbers(parts: list[pl.Series], treatment: Treatment) -> tuple[pl.Series, Changes]:
+    widest = parts[-1].dtype
+    cells = _joined([part if part.dtype == widest else part.cast(widest) for part in parts])
+    blanked = []
+    for code in sorted(code for code in treatment.missing if not isinstance(code, str) and abs(code) < 2**53):
+        if (is_code := cells.cast(pl.Float64) == code).any():
+            cells = cells.set(is_code.fill_null(False), None)
+            blanked.append(str(code))
+    if cells.dtype.is_float():
+        cells = whole_if_possible(cells.fill_nan(None))
+    elif treatment.numeric and cells.dtype in (pl.Int8, pl.Int16):
+        cells = cells.cast(pl.Int64)
+    return cells, Changes(tuple(blanked), (), _doubts_among_numbers(cells, treatment))
+
+
+def _doubts_among_numbers(cells: pl.Series, treatment: Treatment) -> tuple[Doubt, ...]:
+    filled = len(cells) - cells.null_count()
+    if not treatment.used or treatment.known is not None or not filled:
+        return ()
+    if not may_hold_code(cells.min(), cells.max()):  # type: ignore[arg-type]
+        return ()
+    values = cells.unique().drop_nulls().sort()
+    if len(values) == filled:
+        return ()
+    ends = [*values.head(200), *values.tail(200)]
+    codes = [
+        str(code) for code in suspect_codes(ends, filled, treatment.numeric) if code not in treatment.keep
+    ]
+    return (Doubt(tuple(codes)),) if codes else ()
+
+
+def _tidied_names(written: pl.Series, treatment: Treatment) -> tuple[pl.Series, Changes]:
+    """A column with many distinct cells: its blanks and its numbers are recognised, but nothing is merged."""
+    cells = unescaped(written.str.strip_chars())
+    short = cells if treatment.missing else cells.filter(cells.str.len_bytes() <= _LONGEST_MARKER)
+    markers = short.filter(short.str.to_lowercase().is_in([*MISSING_KEYS, *map(str, treatment.missing)]))
+    rule = decide(Census(tuple(markers.unique().sort()), 0), replace(treatment, used=True))
+    blanks = [spelling for spelling, value in rule.values.items() if value is None]
+    cells = cells.replace(blanks, None) if blanks else cells
+    declares_text = any(isinstance(category, str) for category in treatment.known or ())
+    if not declares_text and (numbers := as_numbers(cells)) is not None:
+        numbers, changes = _tidied_numbers([numbers], treatment)
+        return numbers, replace(changes, blanked=rule.changes.blanked + changes.blanked)
+    return (cells, rule.changes) if treatment.used else (unescaped(written), Changes())
+
+
+def _note_changes(name: str, changes: dict[str, Changes]) -> None:
+    def places(columns: list[str]) -> str:
+        return listing(columns) if len(columns) <= 3 else counted(len(columns), "column")
+
+    if columns := [column for column, change in changes.items() if change.blanked]:
+        codes = dict.fromkeys(code for column in columns for code in changes[column].blanked)
+        note(f"{name}: read {listing(codes)} as missing in {places(columns)}.")
+    if columns := [column for column, change in changes.items() if change.merged]:
+        pairs = dict.fromkeys(
+            f"{old!r} as {new!r}" for column in columns for old, new in changes[column].merged
+        )
+        note(f"{name}: read {listing(pairs, 4, str)} in {places(columns)}.")

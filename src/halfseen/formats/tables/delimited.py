@@ -1,0 +1,174 @@
+"""Delimited text, a piece at a time.
+
+The `csv` module defines what a file holds, and reads the first piece. Polars reads the others, straight
+into the narrow types that the rows so far suggest. It forgives too much, so its result is checked against
+the bytes, and a piece that fails goes back to the `csv` module, which can name the line.
+"""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+
+from halfseen.errors import InputError, counted
+from halfseen.formats.tables.cells import Schema, frame_of, narrowed
+from halfseen.formats.tables.dialect import WHITESPACE, Dialect, Record, dialect_of, find_dialect
+from halfseen.formats.tables.layout import Layout, find_layout, is_blank
+from halfseen.formats.tables.reading import Reading
+from halfseen.formats.text import as_utf8, peek
+
+FIRST_PIECE_BYTES = 2**17
+PIECE_BYTES = 2**23
+_NEWLINE, _QUOTE, _ZERO = b'\n"0'
+
+
+class DelimitedFile:
+    def __init__(self, stream: BinaryIO, name: str, reading: Reading) -> None:
+        if reading.encoding or b"\0" in peek(stream, 4096):  # a byte 10 need not be a line end
+            stream = io.BytesIO(as_utf8(stream.read(), name, reading.encoding))
+        self._name, self._chunks = name, _chunks(stream, name)
+        self._head = next(self._chunks, b"")
+        text = self._head.decode()
+        self._dialect = find_dialect(text, reading.separator)
+        self._records = self._dialect.records(text, name)
+        self.layout: Layout = find_layout(self._records, name, reading, _quoted_line(text))
+
+    def pieces(self) -> Iterator[pl.DataFrame]:
+        """The cells as written, with empty ones null. A column's type may widen from piece to piece."""
+        piece = narrowed(self._frame([row for row in self._records if row[0] >= self.layout.first_line]), {})
+        schema, line = dict(piece.schema), 1 + self._head.count(b"\n")
+        yield piece
+        for chunk in self._chunks:
+            dialect = self._dialect_for(chunk)
+            piece = self._parsed(chunk, dialect, schema, line)
+            schema = dict(piece.schema)
+            line += _count(chunk, _NEWLINE)
+            yield piece
+
+    def _dialect_for(self, chunk: bytes) -> Dialect:
+        undecided = self._dialect.separator == "\t" and b'"' not in self._head
+        return dialect_of(chunk.decode(), "\t") if undecided and b'"' in chunk else self._dialect
+
+    def _parsed(self, chunk: bytes, dialect: Dialect, schema: Schema, line: int) -> pl.DataFrame:
+        if (piece := _by_polars(chunk, dialect, schema)) is not None:
+            return piece
+        piece = _by_polars(chunk, dialect, dict.fromkeys(schema, pl.String()))
+        if piece is None:
+            piece = self._frame(dialect.records(chunk.decode(), self._name, line))
+        return narrowed(piece, schema)
+
+    def _frame(self, records: list[Record]) -> pl.DataFrame:
+        width = self.layout.width
+        rows = [cells if len(cells) == width else self._fitted(line, cells) for line, cells in records]
+        return frame_of([row for row in rows if row], self.layout.names)
+
+    def _fitted(self, line: int, cells: list[str]) -> list[str]:
+        """A row may lack only the nameless columns that trailing separators make."""
+        width, unnamed = self.layout.width, self.layout.unnamed
+        if is_blank(cells):
+            return []
+        if self.layout.header and len(cells) < width and all(unnamed[len(cells) :]):
+            return cells + [""] * (width - len(cells))
+        remedy = (
+            "Put quotes round a cell that holds the separator"
+            if len(cells) > width
+            else "Give every column a cell, with ? for a blank"
+        )
+        raise InputError(
+            f"{self._name}, line {line}: the row has {counted(len(cells), 'cell')}, but the table has "
+            f"{counted(width, 'column')}. {remedy}. If {self._dialect.separator!r} is not the separator, "
+            "name it with --separator (separator= in Python)."
+        )
+
+
+def _chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
+    """Whole rows as UTF-8. The first chunks are small, since the types of the columns are still settling."""
+    size = FIRST_PIECE_BYTES
+    while chunk := stream.read(size):
+        parts = [chunk, stream.readline()]
+        in_quotes = sum(_count(part, _QUOTE) for part in parts) % 2
+        while in_quotes and (line := stream.readline()):
+            parts.append(line)
+            in_quotes ^= line.count(b'"') % 2
+        yield as_utf8(b"".join(parts), name)
+        size = min(4 * size, PIECE_BYTES)
+
+
+def _quoted_line(text: str) -> int:
+    """1 if the first line alone has quoted numbers, as when R or this package writes the names 0, 1, 2."""
+    first, _, rest = text.partition("\n")
+    quoted_number = r'(?m)(?:^|[,;|\t ])"\d+"'
+    return int(
+        bool(re.fullmatch(r'("[^"]*".?)+', first) and re.search(quoted_number, first))
+        and not re.search(quoted_number, rest)
+    )
+
+
+def _count(chunk: bytes, byte: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == byte)) if byte in chunk else 0
+
+
+def _by_polars(chunk: bytes, dialect: Dialect, schema: Schema) -> pl.DataFrame | None:
+    """The piece, if it fits the schema and is sure to be what the `csv` module would give."""
+    has_quotes = dialect.quoted and b'"' in chunk
+    if dialect.separator == WHITESPACE:
+        if has_quotes and b"\t" in chunk:
+            return None
+        chunk = chunk if has_quotes else _single_spaced(chunk)
+    if dialect.spaced or not chunk.strip():
+        return None
+    with suppress(pl.exceptions.PolarsError):
+        piece = pl.read_csv(
+            chunk,
+            has_header=False,
+            schema=schema,
+            separator=dialect.separator,
+            quote_char='"' if has_quotes else None,
+            null_values=[""] if has_quotes else None,
+        )
+        if _has_every_cell(piece, chunk, dialect.separator) and _kept_zeros(piece, chunk, dialect.separator):
+            return piece
+    return None
+
+
+def _single_spaced(chunk: bytes) -> bytes:
+    chunk = chunk.replace(b"\t", b" ")
+    while b"  " in chunk:
+        chunk = chunk.replace(b"  ", b" ")
+    return chunk.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip()
+
+
+def _has_every_cell(piece: pl.DataFrame, chunk: bytes, separator: str) -> bool:
+    """Polars pads a short row with nulls."""
+    if separator == WHITESPACE:
+        return not any(piece.null_count().row(0))
+    if not piece.to_series(piece.width - 1).has_nulls():
+        return True
+    inside = _matches(piece, pl.escape_regex(separator)) if b'"' in chunk else 0
+    return piece.width > 1 and _count(chunk, ord(separator)) - inside == piece.height * (piece.width - 1)
+
+
+def _kept_zeros(piece: pl.DataFrame, chunk: bytes, separator: str) -> bool:
+    """Polars reads the code 007 as the integer 7, so every leading zero must turn up in a column of text."""
+    if b"0" not in chunk or not any(dtype.is_integer() for dtype in piece.dtypes):
+        return True
+    signs = np.frombuffer(chunk, np.uint8)
+    zeros = np.flatnonzero((signs[:-1] == _ZERO) & (signs[1:] - np.uint8(_ZERO) < 10))
+    leading = np.count_nonzero(np.isin(signs[zeros - 1], [ord(separator), _NEWLINE, _QUOTE]) | (zeros == 0))
+    return not leading or leading == _matches(piece, rf'(?:^|[\n"]|{pl.escape_regex(separator)})0[0-9]')
+
+
+def _matches(piece: pl.DataFrame, pattern: str) -> int:
+    """How often a pattern occurs in the columns of text."""
+    total = 0
+    for cells in piece.iter_columns():
+        if isinstance(cells.dtype, pl.Enum):
+            each = cells.dtype.categories.str.count_matches(pattern)
+            total += int(each.gather(cells.to_physical()).sum()) if each.sum() else 0
+        elif cells.dtype == pl.String:
+            total += int(cells.str.count_matches(pattern).sum())
+    return total

@@ -1,0 +1,87 @@
+"""The options of the reader, and what they mean for one column."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from halfseen.arrays import Value
+from halfseen.errors import note, suggestion
+from halfseen.formats.spelling import answer_key
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """How one column is to be read. `missing` and `keep` hold answer keys."""
+
+    text: bool
+    used: bool
+    numeric: bool
+    known: tuple[Value, ...] | None
+    missing: frozenset[Value]
+    keep: frozenset[Value]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table. A column that is named here need not be in the file."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    missing: tuple[str, ...] = ()
+    """Codes that are blanks: `CODE` in all columns, `COLUMN=CODE` in one."""
+    keep: tuple[str, ...] = ()
+    """Codes that are answers as written, in the same two forms."""
+    text: tuple[str, ...] = ()
+    """Columns of raw text, which are never tidied."""
+    columns: tuple[str, ...] | None = None
+    """The columns in use, besides `text`, `numeric` and `known`; all if empty. Others stay as written."""
+    ignore: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    """Columns of quantities, in which a 9 or a 99 is just a number."""
+    known: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+    """The categories that a model or a network declares, by column."""
+
+    @cached_property
+    def named(self) -> frozenset[str]:
+        """The columns that are asked for by name."""
+        return frozenset((*(self.columns or ()), *self.text, *self.numeric, *self.known))
+
+    def treatments(self, names: Collection[str]) -> dict[str, Treatment]:
+        missing, keep = _by_column(self.missing, names), _by_column(self.keep, names)
+        ignored = set(self.ignore)
+        return {
+            name: Treatment(
+                text=name in self.text,
+                used=name not in ignored and (not self.columns or name in self.named),
+                numeric=name in self.numeric,
+                known=tuple(self.known[name]) if name in self.known else None,
+                missing=_in_force(missing, keep, name),
+                keep=_in_force(keep, missing, name),
+            )
+            for name in names
+        }
+
+
+_Codes = set[tuple[str | None, Value]]
+
+
+def _by_column(codes: Iterable[str], names: Collection[str]) -> _Codes:
+    """Pairs of a column, or None for all, and an answer key."""
+    pairs: _Codes = set()
+    for code in map(str, codes):
+        splits = [(code[:at], code[at + 1 :]) for at, sign in enumerate(code) if sign == "="]
+        column, value = next((split for split in splits if split[0] in names), (None, code))
+        if column is None and splits and splits[0][0][-1:].isalnum():
+            name = splits[0][0]
+            note(f"There is no column {name!r} for the code {code!r}. {suggestion(name, names)}")
+        pairs.add((column, answer_key(value)))
+    return pairs
+
+
+def _in_force(codes: _Codes, opposed: _Codes, name: str) -> frozenset[Value]:
+    """What is said of one column wins over what is said of all."""
+    return frozenset(
+        key for column, key in codes if column == name or (column is None and (name, key) not in opposed)
+    )

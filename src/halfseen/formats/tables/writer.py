@@ -1,0 +1,106 @@
+"""From frames to standard output or a file."""
+
+import gzip
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from halfseen.errors import InputError
+from halfseen.formats.output import PathLike, whole_file
+from halfseen.formats.tables.formulas import escaped
+from halfseen.formats.tables.packaged import extra
+
+_CELLS_AT_ONCE = 2**21
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 2**20, 2**14, 2**15 - 1
+
+
+def write_table(pieces: Iterable[pl.DataFrame], path: PathLike | None) -> None:
+    """Write frames with the same columns as one table: by the file's ending, or as CSV to standard output."""
+    if path is None or str(path) == "-":
+        for text in _delimited(pieces, ","):
+            sys.stdout.write(text.decode())
+        return
+    name = Path(path).name.lower()
+    with whole_file(path) as scratch:
+        if name.endswith(".parquet"):
+            _write_parquet(pieces, scratch)
+        elif name.endswith(".xlsx"):
+            _write_sheet(pieces, scratch, str(path))
+        else:
+            with scratch.open("wb") as file:
+                for text in _delimited(pieces, "\t" if name.endswith((".tsv", ".tsv.gz")) else ","):
+                    file.write(
+                        gzip.compress(text, compresslevel=1, mtime=0) if name.endswith(".gz") else text
+                    )
+
+
+def _delimited(pieces: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
+    for number, piece in enumerate(pieces):
+        if number == 0:
+            # Quotes tell the reader that names such as 0 and 1 are not answers.
+            numbered = any(name.isdigit() for name in piece.columns)
+            header = pl.DataFrame([escaped(pl.Series(piece.columns, dtype=pl.String))]).transpose()
+            yield _csv(header, separator, quote_style="always" if numbered else "necessary")
+        for rows in piece.iter_slices(max(1, _CELLS_AT_ONCE // max(1, piece.width))):
+            yield _csv(_safe(rows), separator)
+
+
+def _csv(
+    rows: pl.DataFrame, separator: str, quote_style: Literal["always", "necessary"] = "necessary"
+) -> bytes:
+    buffer = io.BytesIO()
+    rows.write_csv(buffer, include_header=False, separator=separator, quote_style=quote_style)
+    return buffer.getvalue()
+
+
+def _safe(rows: pl.DataFrame) -> pl.DataFrame:
+    """No cell runs as a formula, and no row is so empty that a reader would skip it."""
+    columns = [_escaped_column(cells) for cells in rows]
+    if all(cells.has_nulls() for cells in columns):
+        empty = rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
+        columns[0] = columns[0].cast(pl.String).set(empty, "N/A")
+    return pl.DataFrame({cells.name: cells for cells in columns})
+
+
+def _escaped_column(cells: pl.Series) -> pl.Series:
+    if isinstance(cells.dtype, pl.Enum):
+        safe = escaped(cells.dtype.categories)
+        return (
+            cells
+            if safe.equals(cells.dtype.categories)
+            else safe.gather(cells.to_physical()).alias(cells.name)
+        )
+    return escaped(cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical) else cells
+
+
+def _write_parquet(pieces: Iterable[pl.DataFrame], path: Path) -> None:
+    pl.concat(pieces, how="vertical_relaxed").write_parquet(path)
+
+
+def _write_sheet(pieces: Iterable[pl.DataFrame], path: Path, name: str) -> None:
+    xlsxwriter = extra("xlsxwriter", "excel", f"Writing {name}")
+    options = {"constant_memory": True, "nan_inf_to_errors": True}
+    with xlsxwriter.Workbook(path, options) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(
+            str, lambda sheet, *cell: sheet.write_string(*cell)
+        )  # never a formula or link
+        written = 0
+        for piece in pieces:
+            if written + piece.height + (not written) > _SHEET_ROWS or piece.width > _SHEET_COLUMNS:
+                raise _beyond_excel(name, f"{_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns")
+            for row in chain([] if written else [piece.columns], piece.iter_rows()):
+                # A sheet's numbers are floats, which would round a long ID.
+                cells = [str(cell) if isinstance(cell, int) and abs(cell) >= 10**15 else cell for cell in row]
+                if sheet.write_row(written, 0, cells):
+                    raise _beyond_excel(name, f"{_SHEET_CHARACTERS:,} characters in a cell")
+                written += 1
+
+
+def _beyond_excel(name: str, limit: str) -> InputError:
+    return InputError(f"Cannot write {name}: a sheet holds at most {limit}. Name a .csv or .parquet file.")
