@@ -1,8 +1,10 @@
 """How halfseen tells its user about their input: an error that stops the work, or a note that does not."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from numbers import Integral, Real
 
 log = logging.getLogger("halfseen")
 
@@ -35,3 +37,10 @@ def suggestion(name: object, choices: Iterable[object]) -> str:
     if near:
         return f"Did you mean {' or '.join(repr(spelled[match]) for match in near)}?"
     return f"There are: {listing(spelled.values())}."
+
+
+def check_number(name: str, value: object, least: float, most: float = math.inf, whole: bool = False) -> None:
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and least <= value <= most and value != math.inf):  # type: ignore[operator]
+        span = f"{least:,} or more" if most == math.inf else f"from {least:,} to {most:,}"
+        raise InputError(f"{name} is {value!r}. Give a {'whole ' if whole else ''}number, {span}.")

@@ -36,6 +36,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
 
 _LANES = _LanesType()
+_SQUARE = types.UniTuple(_LANES, WIDTH)
 
 
 @register_model(_LanesType)
@@ -207,8 +208,7 @@ def transpose(_: Any, square: Any) -> Any:
             ]
         return context.make_tuple(builder, signature.return_type, rows)
 
-    eight = types.UniTuple(_LANES, WIDTH)
-    return eight(eight), emit
+    return _SQUARE(_SQUARE), emit
 
 
 @_operation
@@ -245,3 +245,74 @@ def log(_: Any, lanes: Any) -> Any:
         return builder.select(is_normal, value, _doubles(-math.inf))
 
     return _on_lanes(1, emit)
+
+
+def _square_operation(result: Any, arguments: Sequence[Any], on_row: Callable[..., Any]) -> Any:
+    """Unrolled over the eight vectors of a square, so that it stays in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        values = [
+            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
+            for kind, value in zip(signature.args, values, strict=True)
+        ]
+        rows = [on_row(builder, row, *values) for row in range(WIDTH)]
+        return context.make_tuple(builder, _SQUARE, rows) if result == _SQUARE else None
+
+    return result(*arguments), emit
+
+
+def _line(builder: Any, row: int, data: Any, position: Any, stride: Any) -> Any:
+    address = builder.gep(data, [builder.add(position, builder.mul(stride, stride.type(row)))])
+    return builder.bitcast(address, _DOUBLES.as_pointer())
+
+
+def _entry(builder: Any, row: int, table: Any, first: Any, codes: Any, position: Any) -> Any:
+    code = builder.load(builder.gep(codes, [builder.add(position, position.type(row))]))
+    entries = builder.gep(builder.bitcast(table, _DOUBLES.as_pointer()), [first])
+    return builder.gep(entries, [builder.zext(code, first.type)])
+
+
+@_operation
+def zero_square(_: Any) -> Any:
+    """A square is a tuple of eight vectors."""
+    return _square_operation(_SQUARE, [], lambda builder, row: _doubles(0.0))
+
+
+@_operation
+def load_square(_: Any, array: Any, position: Any, stride: Any) -> Any:
+    def on_row(builder: Any, *place: Any) -> Any:
+        return builder.load(_line(builder, *place), align=8)
+
+    return _square_operation(_SQUARE, [array, types.intp, types.intp], on_row)
+
+
+@_operation
+def store_square(_: Any, square: Any, array: Any, position: Any, stride: Any) -> Any:
+    def on_row(builder: Any, row: int, square: Any, *place: Any) -> None:
+        builder.store(builder.extract_value(square, row), _line(builder, row, *place), align=8)
+
+    return _square_operation(types.none, [_SQUARE, array, types.intp, types.intp], on_row)
+
+
+@_operation
+def add_entries(_: Any, square: Any, table: Any, first: Any, codes: Any, position: Any) -> Any:
+    """The square with vector number `first + codes[position + i]` of the table added to its i-th vector."""
+
+    def on_row(builder: Any, row: int, square: Any, *place: Any) -> Any:
+        entry = builder.load(_entry(builder, row, *place), align=8)
+        return builder.fadd(builder.extract_value(square, row), entry)
+
+    return _square_operation(_SQUARE, [_SQUARE, table, types.intp, codes, types.intp], on_row)
+
+
+@_operation
+def add_to_entries(_: Any, square: Any, table: Any, first: Any, codes: Any, position: Any) -> Any:
+    """The reverse of `add_entries`: add the square's i-th vector to that vector of the table."""
+
+    def on_row(builder: Any, row: int, square: Any, *place: Any) -> None:
+        entry = _entry(builder, row, *place)
+        builder.store(
+            builder.fadd(builder.load(entry, align=8), builder.extract_value(square, row)), entry, 8
+        )
+
+    return _square_operation(types.none, [_SQUARE, table, types.intp, codes, types.intp], on_row)

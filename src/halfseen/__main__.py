@@ -1,0 +1,3 @@
+from halfseen.cli.app import main
+
+main()

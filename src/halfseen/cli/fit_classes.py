@@ -1,0 +1,68 @@
+from dataclasses import replace
+from pathlib import Path
+
+from halfseen.cli.options import ColumnFlags, Data, EMFlags, ItemFlags, Names, ReadFlags, whole_numbers
+from halfseen.cli.output import FitOutputFlags
+from halfseen.errors import InputError
+from halfseen.families.classes.fit import MOST_CLASSES, Survey, compare, fit_classes
+from halfseen.families.classes.starting_files import read_starting_values, read_titles
+
+
+def command(
+    data: Data,
+    /,
+    *,
+    k: str | None = None,
+    smoothing: float = 0.0,
+    names: Names = (),
+    titles: Path | None = None,
+    init_shares: Path | None = None,
+    init_probs: Path | None = None,
+    read: ReadFlags = ReadFlags(),
+    columns: ColumnFlags = ColumnFlags(),
+    items: ItemFlags = ItemFlags(),
+    em: EMFlags = EMFlags(),
+    output: FitOutputFlags = FitOutputFlags(),
+) -> None:
+    """Find latent classes in a table of answers.
+
+    For example: halfseen fit classes example:gss82 --k 1-4 --out gss82.model --report gss82.html
+
+    Parameters
+    ----------
+    k
+        The number of classes, such as 3, or a range to choose from by BIC; 1-6 by default.
+    smoothing
+        Pseudo-counts added to every class and to every answer in every class.
+    names
+        Names for the classes of a single K, largest first.
+    titles
+        A file that names the columns, one a line.
+    init_shares
+        A file of starting shares, one a line. Goes with --init-probs.
+    init_probs
+        A file of starting probabilities: a column for each class, and a row for each item (the probability of
+        its second answer) or for each answer to each item.
+    """
+    output.check(data, titles, init_shares, init_probs)
+    settings, ks = em.settings(), whole_numbers("--k", k or "1-6", MOST_CLASSES)
+    if (init_shares is None) != (init_probs is None):
+        raise InputError("Starting values need both --init-shares and --init-probs.")
+    table = columns.open(data, read, numeric=items.bins())
+    survey = Survey.of(table, columns.selection(items))
+    if titles is not None:
+        survey = replace(survey, coding=survey.coding.titled(read_titles(titles, table.names)))
+    init = (
+        read_starting_values(init_shares, init_probs, survey.coding) if init_shares and init_probs else None
+    )
+    if k is None and (init or names):
+        ks = [len(init[0] if init else names)]
+    if len(ks) == 1:
+        fit = fit_classes(survey, ks[0], settings, smoothing, init)
+        output.deliver(fit.renamed(names) if names else fit)
+    elif init or names:
+        raise InputError(
+            "Starting values and --names suit a single K. For a range, use `halfseen relabel` later."
+        )
+    else:
+        output.deliver(compare(survey, ks, settings, smoothing))

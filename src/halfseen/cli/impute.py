@@ -1,0 +1,28 @@
+from halfseen.cli.options import ChosenK, Data, ModelPath, ReadFlags, TableOut
+from halfseen.families.kinds import load_result
+from halfseen.formats.output import check_outputs
+from halfseen.formats.tables import write_table
+
+
+def command(
+    model: ModelPath,
+    data: Data,
+    /,
+    *,
+    out: TableOut = None,
+    probabilities: bool = False,
+    k: ChosenK = None,
+    read: ReadFlags = ReadFlags(),
+) -> None:
+    """Fill each blank with its most probable answer. Other cells and columns stay as they are.
+
+    For example: halfseen impute survey.model survey.csv --out filled.csv
+
+    Parameters
+    ----------
+    probabilities
+        Add a column for each item with the probability of what was filled in.
+    """
+    check_outputs([out], [model, data])
+    result = load_result(model).choose(k)
+    write_table(result.imputations(result.read(data, read.reading(), read.threads), probabilities), out)

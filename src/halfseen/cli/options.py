@@ -1,0 +1,140 @@
+"""The flags that commands share, in groups. A command takes a group as one parameter."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter, Token
+
+from halfseen.data.files import open_table
+from halfseen.data.items import DEFAULT_BINS, Selection
+from halfseen.data.table import Table
+from halfseen.em.settings import MAX_ITER, TOL, Settings
+from halfseen.errors import InputError
+from halfseen.formats.tables import Reading
+
+
+def _split_at_commas(_: Any, tokens: Sequence[Token]) -> list[str]:
+    return [name for token in tokens for name in next(csv.reader([token.value], skipinitialspace=True))]
+
+
+Names = Annotated[Sequence[str], Parameter(converter=_split_at_commas, show_default=False, json_list=False)]
+"""A list given with commas, by repeating its flag, or both. Double quotes protect a comma."""
+
+Codes = Annotated[Names, Parameter(allow_leading_hyphen=True)]
+
+Data = Annotated[str, Parameter(help="A file, - for standard input, or example:NAME.")]
+ModelPath = Annotated[Path, Parameter(help="A model file, from `halfseen fit ... --out`.")]
+ChosenK = Annotated[
+    int | None, Parameter(help="Of a range of latent class models, the one with this many classes.")
+]
+TableOut = Annotated[
+    Path | None, Parameter(help="Write here (.csv, .tsv, .parquet), not to standard output.")
+]
+Json = Annotated[bool, Parameter(help="Print one JSON object.")]
+
+
+@Parameter(name="*", group="Reading the data")
+@dataclass(frozen=True, kw_only=True)
+class ReadFlags:
+    missing: Codes = ()
+    """A code that means blank, as CODE or COLUMN=CODE."""
+    keep: Codes = ()
+    """A code that is an answer as written, as CODE or COLUMN=CODE."""
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    """Whether the first row names the columns. Detected by default."""
+    separator: str | None = None
+    """What stands between cells. Detected by default."""
+    encoding: str | None = None
+    """Of a file that is not UTF-8, UTF-16 or Windows-1252."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+    threads: int | None = None
+    """How many threads to use. All cores by default; the result is the same."""
+
+    def reading(self, **settled: Any) -> Reading:
+        """`settled` are further fields of `Reading`."""
+        missing, keep = tuple(self.missing), tuple(self.keep)
+        return Reading(self.encoding, self.separator, self.header, self.sheet, missing, keep, **settled)
+
+
+@Parameter(name="*", group="Choosing columns")
+@dataclass(frozen=True, kw_only=True)
+class ColumnFlags:
+    columns: Names = ()
+    """Use only these columns."""
+    ignore: Names = ()
+    """Leave these columns out."""
+    counts: str | None = None
+    """The column that says how many cases each row stands for."""
+
+    def open(self, data: str, read: ReadFlags, also: Iterable[str] = (), **settled: Any) -> Table:
+        """The training table. `also` are columns in use whatever --columns says, such as labels."""
+        numeric = (*settled.pop("numeric", ()), *([self.counts] if self.counts else []))
+        columns = (*self.columns, *also) if self.columns else None
+        reading = read.reading(columns=columns, ignore=tuple(self.ignore), numeric=numeric, **settled)
+        table = open_table(data, reading, read.threads)
+        table.require([*self.columns, *self.ignore, *also])
+        return table.with_counts(self.counts) if self.counts else table
+
+    def selection(self, items: "ItemFlags | None" = None, besides: Iterable[str] = ()) -> Selection:
+        """The columns that may be items. `besides` are those that have another role."""
+        items = items or ItemFlags()
+        columns = [name for name in self.columns if name != self.counts] or None
+        ignored = [name for name in (*self.ignore, *besides) if name != self.counts]
+        return Selection(columns, ignored, items.categorical, items.bins())
+
+
+@Parameter(name="*", group="Choosing columns")
+@dataclass(frozen=True, kw_only=True)
+class ItemFlags:
+    bin: Names = ()
+    """Cut a column of measurements at its quantiles, as COLUMN (4 bins) or COLUMN=BINS."""
+    categorical: Names = ()
+    """Take each value of these columns as a category, though they look like IDs, counts or measurements."""
+
+    def bins(self) -> dict[str, int]:
+        counted = {entry: re.fullmatch(r"(.+)=(\d{1,9})", entry) for entry in self.bin}
+        return dict(
+            (match[1], int(match[2])) if match else (name, DEFAULT_BINS) for name, match in counted.items()
+        )
+
+
+@Parameter(name="*", group="Fitting")
+@dataclass(frozen=True, kw_only=True)
+class EMFlags:
+    seed: int = 0
+    """The seed of the random starts."""
+    starts: int | None = None
+    """The number of starts. By default the search goes on until the best fit is replicated."""
+    max_iter: int | None = None
+    """The most iterations of one start. With --textbook and no --tol, exactly this many."""
+    tol: float | None = None
+    """Stop when less than this share of the log-likelihood is left to gain; 1e-10 by default."""
+    textbook: bool = False
+    """Plain EM, step for step, without acceleration."""
+
+    def settings(self) -> Settings:
+        is_exact = self.textbook and self.max_iter is not None
+        tol = self.tol if self.tol is not None or is_exact else TOL
+        max_iter = MAX_ITER if self.max_iter is None else self.max_iter
+        return Settings(max_iter, tol, not self.textbook, self.starts, self.seed)
+
+
+def whole_numbers(flag: str, text: str, most: int) -> list[int]:
+    """From `3`, `1-6` or `2,4,6-8`."""
+    numbers: list[int] = []
+    for part in text.replace("–", "-").split(","):
+        low, dash, high = (end.strip() for end in part.partition("-"))
+        high = high if dash else low
+        if not (
+            low.isdecimal() and high.isdecimal() and len(low + high) < 20 and int(low) <= int(high) <= most
+        ):
+            raise InputError(
+                f"{flag} is {text!r}. Give a number such as 3 or a range such as 1-6, up to {most:,}."
+            )
+        numbers += range(int(low), int(high) + 1)
+    return numbers

@@ -1,0 +1,81 @@
+"""How a command hands over a model: to a file, as a page, and on standard output."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cyclopts import Parameter
+
+from halfseen.families.kinds import describe
+from halfseen.families.result import Result
+from halfseen.formats.output import PathLike, check_outputs
+from halfseen.report.convergence import history_grid
+from halfseen.report.document import Part
+from halfseen.report.terminal import as_text
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class ShowFlags:
+    report: Path | None = None
+    """Write a self-contained HTML page with tables and plots."""
+    json: bool = False
+    """Print one JSON object in place of the summary."""
+    history: bool = False
+    """Also give the log-likelihood at each iteration."""
+
+    def show(self, result: Result, extra: Sequence[Part] = ()) -> None:
+        """`extra` are parts of the summary that the saved result cannot give."""
+        if self.report is not None or not self.json:
+            document = describe(result)
+            history = [history_grid(result.history())] if self.history else []
+            document = replace(document, parts=[*document.parts, *extra, *history])
+        if self.report is not None:
+            from halfseen.report.page import write_page
+
+            write_page(document, self.report)
+        if self.json:
+            columns = result.history().to_dict(as_series=False) if self.history else {}
+            print_json(result.facts() | {_history_key(name): values for name, values in columns.items()})
+        else:
+            print(as_text(document))
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class FitOutputFlags(ShowFlags):
+    out: Path | None = None
+    """Save the model here."""
+
+    def check(self, *inputs: PathLike | None) -> None:
+        """Call before fitting, so that a long fit is not lost to a mistyped path."""
+        check_outputs([self.out, self.report], inputs)
+
+    def deliver(self, result: Result, extra: Sequence[Part] = ()) -> None:
+        if self.out is not None:
+            result.save(self.out)
+        self.show(result, extra)
+
+
+def print_json(facts: Mapping[str, Any]) -> None:
+    print(json.dumps(_plain(facts), allow_nan=False))
+
+
+def _history_key(column: str) -> str:
+    return "history" if column == "log_likelihood" else f"history_{column}"
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no infinity, so that becomes null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value

@@ -1,0 +1,38 @@
+from halfseen.cli.options import ChosenK, ModelPath, Names
+from halfseen.cli.output import FitOutputFlags
+from halfseen.errors import InputError
+from halfseen.families.classes.result import ClassFit
+from halfseen.families.classes.study import Comparison
+from halfseen.families.kinds import load_result
+
+
+def command(
+    model: ModelPath,
+    /,
+    *,
+    names: Names = (),
+    order: Names = (),
+    k: ChosenK = None,
+    output: FitOutputFlags = FitOutputFlags(),
+) -> None:
+    """Name or reorder a model's latent classes, and save it under a new name.
+
+    For example: halfseen relabel gss82.model --names ideal,believers,skeptics --out named.model
+
+    Parameters
+    ----------
+    names
+        A name for each class, in the model's present order.
+    order
+        The classes in their new order, by number or name.
+    """
+    output.check(model)
+    if not (names or order) or output.out is None:
+        raise InputError("Give --names or --order, and --out for the new model file.")
+    result = load_result(model)
+    fit = result.choose(k)
+    if not isinstance(fit, ClassFit):
+        raise InputError(f"{model} is a {result.kind} model, and has no latent classes to relabel.")
+    fit = fit.renamed(names) if names else fit
+    fit = fit.reordered(order) if order else fit
+    output.deliver(result.with_fit(fit) if isinstance(result, Comparison) else fit)

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from halfseen.cli.options import ChosenK, ModelPath, TableOut
+from halfseen.errors import check_number
+from halfseen.families.kinds import load_result
+from halfseen.formats.output import check_outputs
+from halfseen.formats.tables import write_table
+
+_MOST_ROWS = 10**10
+
+
+def command(
+    model: ModelPath,
+    /,
+    *,
+    rows: Annotated[int, Parameter(alias=["-n", "--n"])] = 100,
+    seed: int = 0,
+    out: TableOut = None,
+    k: ChosenK = None,
+) -> None:
+    """Draw new rows from a model.
+
+    For example: halfseen sample gss82.model --rows 1000 --out synthetic.csv
+
+    Parameters
+    ----------
+    rows
+        How many.
+    seed
+        The same seed gives the same rows.
+    """
+    check_number("--rows", rows, 0, _MOST_ROWS, whole=True)
+    check_number("--seed", seed, 0, whole=True)
+    check_outputs([out], [model])
+    write_table(load_result(model).choose(k).samples(rows, seed), out)

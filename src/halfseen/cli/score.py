@@ -1,0 +1,35 @@
+from halfseen.cli.options import ChosenK, Data, Json, ModelPath, ReadFlags
+from halfseen.cli.output import print_json
+from halfseen.families.kinds import load_result
+from halfseen.report.terminal import printable
+
+
+def command(
+    model: ModelPath,
+    data: Data,
+    /,
+    *,
+    counts: str | None = None,
+    json: Json = False,
+    k: ChosenK = None,
+    read: ReadFlags = ReadFlags(),
+) -> None:
+    """Say how well a model suits some data.
+
+    For example: halfseen score gss82.model example:gss82
+
+    Parameters
+    ----------
+    counts
+        The column that says how many cases each row stands for.
+    """
+    result = load_result(model).choose(k)
+    rows = result.read(data, read.reading(numeric=(counts,) if counts else ()), read.threads)
+    scores = result.scores(rows.with_counts(counts) if counts else rows)
+    if json:
+        print_json(scores)
+    else:
+        width = max(map(len, scores))
+        for name, value in scores.items():
+            shown = f"{value:.4f}".removesuffix(".0000" if name.startswith("n_") else "")
+            print(f"{printable(name):{width}}  {shown}")

@@ -1,0 +1,214 @@
+"""A model's items and categories, and the way from any table to their integer codes and back."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from halfseen.arrays import Floats, Ints, Value
+from halfseen.data.bins import Cuts, binned
+from halfseen.data.sources import Outcome
+from halfseen.data.table import Piece, Table
+from halfseen.data.tally import BLANK, Tally, tally
+from halfseen.errors import InputError, counted, listing, note
+from halfseen.formats.spelling import answer_key
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    categories: tuple[Value, ...]
+    cuts: Cuts | None = None
+    """Of a measurement, whose categories are then the labels of its bins."""
+    alias: str | None = None
+    """Its column in the training file, where a file of titles has given it another name."""
+
+    def __post_init__(self) -> None:
+        if not self.categories or len(self._exact) < len(self.categories):
+            raise InputError(f"The categories of {self.name!r} must be at least one, and all different.")
+        if self.cuts is not None and len(self.cuts) + 1 != len(self.categories):
+            raise InputError(f"{self.name!r} must have one category more than it has cuts.")
+
+    def code_of(self, value: Value) -> int:
+        """The category that is this value, else the only one that is another spelling of it, else BLANK."""
+        code = self._exact.get(value)
+        return self._respelled.get(answer_key(value), BLANK) if code is None else code
+
+    def series(self, codes: Ints) -> pl.Series:
+        """The categories with these codes, and null for BLANK."""
+        return pl.Series(self.name, [*self.categories, None], strict=False).gather(codes.astype(np.int64))
+
+    @cached_property
+    def _exact(self) -> dict[Value, int]:
+        return {value: code for code, value in enumerate(self.categories)}
+
+    @cached_property
+    def _respelled(self) -> dict[Value, int]:
+        keys = [answer_key(value) for value in self.categories]
+        shared = Counter(keys)
+        return {key: code for code, key in enumerate(keys) if shared[key] == 1}
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A value that is none of its item's categories."""
+
+    item: Item
+    value: Value
+    count: int
+    row: int
+    """Its first row in the whole table, from 0."""
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A piece as integers."""
+
+    codes: Ints
+    """Items × rows, BLANK for a blank cell, an unknown value or a lacking column. int8, or int16 if need be."""
+    weights: Floats | None
+    first_row: int
+    unknown: tuple[Unknown, ...]
+
+
+@dataclass(frozen=True)
+class Coding:
+    items: tuple[Item, ...]
+    id_columns: tuple[str, ...] = ()
+    """Left out of the model, and carried into predictions."""
+    missing: tuple[str, ...] = ()
+    """The extra missing codes of the training file."""
+
+    def __post_init__(self) -> None:
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise InputError(f"More than one item is named {listing(repeated)}. Give each a name of its own.")
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(item.name for item in self.items)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.array([len(item.categories) for item in self.items], dtype=np.int64)
+
+    def columns_in(self, names: Sequence[str]) -> dict[str, str]:
+        """For each item that these columns include, its column: the same name, or else another spelling of it."""
+        present = set(names)
+        found = {name: name for name in self.names if name in present}
+        if len(found) < len(self.names):
+            others = {answer_key(name): name for name in names if name not in found}
+            for item in self.items:
+                for name in (item.name, item.alias):
+                    if name is not None and item.name not in found and answer_key(name) in others:
+                        found[item.name] = others.pop(answer_key(name))
+        return found
+
+    def titled(self, titles: Mapping[str, str]) -> "Coding":
+        """With these names for the items, by column."""
+        items = tuple(replace(item, name=titles[item.name], alias=item.name) for item in self.items)
+        return replace(self, items=items)
+
+    def encode(self, piece: Piece) -> Coded:
+        columns = self.columns_in(piece.names)
+        cuts = {columns[i.name]: i.cuts for i in self.items if i.cuts is not None and i.name in columns}
+        return self.recode(tally(list(columns.values()), binned(cuts, piece)), list(columns))
+
+    def recode(self, tallied: Tally, names: Sequence[str] | None = None) -> Coded:
+        """From a piece's own codes to the model's. `names` says which item each tallied column is."""
+        position = {name: j for j, name in enumerate(tallied.names if names is None else names)}
+        dtype = np.int8 if self.sizes.max(initial=0) <= np.iinfo(np.int8).max else np.int16
+        codes = np.empty((len(self.items), tallied.n_rows), dtype)
+        unknown = []
+        for item, item_codes in zip(self.items, codes, strict=True):
+            if item.name not in position:
+                item_codes[:] = BLANK
+                continue
+            own_codes, column = tallied.codes[position[item.name]], tallied.columns[position[item.name]]
+            values = column.listed()
+            lookup = [item.code_of(value) for value in values]
+            np.array([*lookup, BLANK], dtype).take(own_codes, out=item_codes, mode="wrap")
+            if BLANK in lookup:
+                first_rows = np.unique(own_codes, return_index=True)[1][-len(values) :] + tallied.first_row
+                unknown += [
+                    Unknown(item, value, int(count), int(row))
+                    for value, code, count, row in zip(values, lookup, column.counts, first_rows, strict=True)
+                    if code == BLANK
+                ]
+        return Coded(codes, tallied.weights, tallied.first_row, tuple(unknown))
+
+    def apply(self, table: Table, function: Callable[[Piece, Coded], Outcome]) -> Iterator[Outcome]:
+        """Run a function over new rows, in order. What the model had to treat as missing goes into notes."""
+        found = self.columns_in(table.names)
+        if not found:
+            raise InputError(
+                f"No column of {table.origin} ({listing(table.names, 4)}) is one of the model's "
+                f"({listing(self.names, 4)}). Columns are matched by name: check the header."
+            )
+        if lacking := [name for name in self.names if name not in found]:
+            note(f"Treated as missing, because {table.origin} has no such column: {listing(lacking)}.")
+        unseen: Counter[str] = Counter()
+        for outcome, unknown in table.pieces.gather(partial(self._apply_to, function)):
+            for cell in unknown:
+                unseen[f"{cell.value!r} in {cell.item.name!r}"] += cell.count
+            yield outcome
+        if unseen:
+            cells = counted(unseen.total(), "cell")
+            note(f"Treated as missing, because never seen in training: {cells} ({listing(unseen, 5, str)}).")
+
+    def _apply_to(
+        self, function: Callable[[Piece, Coded], Outcome], piece: Piece
+    ) -> tuple[Outcome, tuple[Unknown, ...]]:
+        coded = self.encode(piece)
+        return function(piece, coded), coded.unknown
+
+    def decode(self, codes: Ints) -> pl.DataFrame:
+        """The table with these codes (items × rows)."""
+        return pl.DataFrame([item.series(row) for item, row in zip(self.items, codes, strict=True)])
+
+    def fill(self, piece: Piece, codes: Ints, certainty: Floats | None = None) -> pl.DataFrame:
+        """The piece with its blank cells and lacking items taken from `codes`. No other cell changes.
+
+        `certainty`, shaped like `codes`, adds a column for each item with the probabilities of what was filled in.
+        """
+        frame, columns = piece.frame(), self.columns_in(piece.names)
+        filled = {column.name: column for column in frame}
+        probabilities = {}
+        for j, item in enumerate(self.items):
+            name = columns.get(item.name, item.name)
+            column = filled.get(name, pl.Series(name).extend_constant(None, len(frame)))
+            column = column.fill_nan(None) if column.dtype.is_float() else column
+            filled[name] = _filled(column, item, codes[j])
+            if certainty is not None:
+                probabilities[f"{name}_probability"] = np.where(column.is_null(), certainty[j], np.nan)
+        return append_columns(pl.DataFrame(list(filled.values())), probabilities)
+
+    def with_ids(self, piece: Piece, columns: Mapping[str, object]) -> pl.DataFrame:
+        """Predictions, after those ID columns that the piece has."""
+        ids = [piece.series(name) for name in self.id_columns if name in piece.names]
+        return append_columns(pl.DataFrame(ids), columns)
+
+
+def append_columns(frame: pl.DataFrame, columns: Mapping[str, object]) -> pl.DataFrame:
+    """Add our columns to a user's. Ours gain underscores until their names are free."""
+    named = {column.name: column for column in frame}
+    for name, values in columns.items():
+        while name in named:
+            name += "_"
+        named[name] = pl.Series(name, values, nan_to_null=True)  # type: ignore[arg-type]
+    return pl.DataFrame(list(named.values()))
+
+
+def _filled(column: pl.Series, item: Item, codes: Ints) -> pl.Series:
+    if not column.has_nulls():
+        return column
+    answers = item.series(codes).alias(column.name)
+    if column.null_count() == len(column):
+        return answers
+    if isinstance(column.dtype, pl.Enum) and set(item.categories) <= set(column.dtype.categories):
+        answers = answers.cast(column.dtype)
+    elif column.dtype != answers.dtype and not (column.dtype.is_numeric() and answers.dtype.is_numeric()):
+        column, answers = column.cast(pl.String), answers.cast(pl.String)
+    return column.fill_null(answers)

@@ -1,0 +1,175 @@
+"""Python users' arrays and frames to tables, and results back to the library that they use."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from halfseen.data.table import Piece, Table, checked_weights
+from halfseen.errors import InputError, listing
+from halfseen.formats.spelling import natural_order, plain
+
+
+def as_table(
+    X: Any, sample_weight: Any = None, *, beside: pl.DataFrame | None = None, n_jobs: int | None = None
+) -> Table:
+    """A table of a NumPy array, a list of rows, or a pandas or Polars frame. NaN and None are blank."""
+    whole = as_piece(X)
+    if beside is not None:
+        if len(beside) != len(whole):
+            raise InputError(f"X has {len(whole):,} rows, but {listing(beside.columns)} has {len(beside):,}.")
+        whole = replace(whole, beside=beside)
+    if sample_weight is not None:
+        whole = replace(whole, weights=as_weights(sample_weight, len(whole)))
+    return Table.in_memory(whole, n_jobs)
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must hold numbers: {error}") from error
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}. Give one for each of {n_rows:,} rows.")
+    if n_rows and not weights.any():
+        raise InputError("sample_weight is zero for every row. At least one weight must be above zero.")
+    return checked_weights(weights, Piece((), weights), "sample_weight")
+
+
+def as_piece(X: Any) -> Piece:
+    if isinstance(X, Piece):
+        return X
+    if isinstance(X, pl.LazyFrame):
+        X = X.collect()
+    if isinstance(X, pl.DataFrame):
+        return Piece(tuple(X.columns), X)
+    if is_pandas(X):
+        return _piece_of_pandas(X)
+    cells = _as_matrix(X)
+    names = tuple(map(str, range(cells.shape[1])))
+    if cells.dtype.kind in "iuf":
+        return Piece(names, cells)
+    return Piece(names, pl.DataFrame([as_series(name, cells[:, j]) for j, name in enumerate(names)]))
+
+
+def as_series(name: str, column: Any) -> pl.Series:
+    """One column of any library as a Polars series. A declared order of categories is kept."""
+    if isinstance(column, pl.Series):
+        return column.alias(name)
+    if is_pandas(column, "Series") and not (
+        isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb"
+    ):
+        if column.dtype == "category":
+            declared = [plain(value) for value in column.cat.categories.tolist()]
+            return _gathered(name, declared, column.cat.codes.to_numpy(), in_order=True)
+        codes, values = column.factorize()
+        return _gathered(name, values.tolist(), codes)
+    column = np.array(column, dtype=object) if isinstance(column, list | tuple) else np.asarray(column)
+    if column.dtype.kind in "iufb":
+        return pl.Series(name, column, nan_to_null=True)
+    seen: dict[Any, int] = {}
+    codes = [-1 if _is_blank(cell) else seen.setdefault(cell, len(seen)) for cell in column.tolist()]
+    return _gathered(name, list(seen), np.array(codes, dtype=np.int64))
+
+
+def is_pandas(X: Any, kind: str = "DataFrame") -> bool:
+    return "pandas" in sys.modules and isinstance(X, getattr(sys.modules["pandas"], kind))
+
+
+def library_of(X: Any) -> str:
+    """The library in which tables go back to someone who passed X."""
+    return "pandas" if is_pandas(X) else "polars"
+
+
+def in_library(library: str, frames: pl.DataFrame | Iterable[pl.DataFrame], index: Any = None) -> Any:
+    """One frame of the given library. The way to pandas goes through NumPy, so that PyArrow is not needed."""
+    frame = frames if isinstance(frames, pl.DataFrame) else pl.concat(frames, how="vertical_relaxed")
+    if library != "pandas":
+        return frame
+    import pandas as pd
+
+    return pd.DataFrame({column.name: column.to_numpy() for column in frame}, index=index)
+
+
+def filled_like(X: Any, frames: Iterable[pl.DataFrame]) -> Any:
+    """X with its blanks filled from `frames`, and their further columns. pandas keeps its index and types."""
+    filled = in_library(library_of(X), frames, X.index if is_pandas(X) else None)
+    if not is_pandas(X):
+        return filled
+    result = X.copy()
+    labels = {str(label): label for label in X.columns}
+    for name in filled.columns:
+        if name not in labels:
+            result[name] = filled[name].to_numpy()
+        elif (blank := X[labels[name]].isna().to_numpy()).any():
+            result[labels[name]] = _filled_column(X[labels[name]], blank, filled[name].to_numpy())
+    return result
+
+
+def _filled_column(column: Any, blank: NDArray[np.bool_], values: NDArray[Any]) -> Any:
+    try:
+        return column.where(~blank, values)
+    except (TypeError, ValueError):  # its type cannot hold the model's categories
+        return column.astype(object).where(~blank, values)
+
+
+def _piece_of_pandas(X: Any) -> Piece:
+    names = tuple(map(str, X.columns))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"More than one column is named {listing(repeated)}. Give each a name of its own.")
+    dtypes = set(X.dtypes)
+    if len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        return Piece(names, X.to_numpy())
+    return Piece(names, pl.DataFrame([as_series(str(label), column) for label, column in X.items()]))
+
+
+def _as_matrix(X: Any) -> NDArray[Any]:
+    if isinstance(X, str | bytes) or hasattr(X, "__fspath__"):
+        raise InputError(f"X is {X!r}, not a table. Read a file with halfseen.read_table first.")
+    if hasattr(X, "tocsr"):
+        raise InputError(
+            "Sparse input is not supported here, since its zeros may be blanks. Pass X.toarray()."
+        )
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(float if X.dtype.kind in "iuf" else object).filled(np.nan)
+    cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    if cells.ndim != 2:
+        raise InputError(
+            f"Expected a 2D table of rows and columns, but X has shape {cells.shape}. "
+            "Reshape your data: X.reshape(1, -1) is one row, and X.reshape(-1, 1) is one column."
+        )
+    if cells.dtype.kind == "c":
+        raise InputError("Complex data not supported.")
+    if cells.shape[1] == 0:
+        raise InputError(f"X has 0 feature(s) (shape={cells.shape}) while a minimum of 1 is required.")
+    is_unusual = cells.dtype.kind == "f" and cells.itemsize not in (4, 8)
+    return (
+        cells.astype(np.float64)
+        if is_unusual or (cells.dtype.kind in "iuf" and not cells.dtype.isnative)
+        else cells
+    )
+
+
+def _is_blank(cell: Any) -> bool:
+    if isinstance(cell, dict | list | set):
+        raise TypeError(
+            f"Each cell of the argument must be a string or a number, not {type(cell).__name__!r}."
+        )
+    return cell is None or type(cell).__name__ == "NAType" or cell != cell
+
+
+def _gathered(name: str, values: list[Any], codes: NDArray[Any], in_order: bool = False) -> pl.Series:
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    are_numbers = all(isinstance(value, int | float) for value in values)
+    if are_numbers and (not in_order or values == sorted(values)):
+        distinct = pl.Series(name, values, strict=False)
+    else:
+        texts = [str(plain(value)) for value in values]
+        order = list(dict.fromkeys(texts)) if in_order else sorted(set(texts), key=natural_order)
+        distinct = pl.Series(name, texts, dtype=pl.Enum(order))
+    return distinct.extend_constant(None, 1).gather(np.where(codes < 0, len(values), codes.astype(np.int64)))

@@ -1,0 +1,172 @@
+"""Which columns of a training table are items, and which are IDs, counts, measurements or empty."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from halfseen.data.bins import bin_labels, binned, quantile_cuts
+from halfseen.data.coding import Coding, Item
+from halfseen.data.columns import MOST_CATEGORIES, Column, describe_columns
+from halfseen.data.sources import Source
+from halfseen.data.table import Table
+from halfseen.data.tally import Tally, tally
+from halfseen.errors import InputError, check_number, listing, note
+
+DEFAULT_BINS = 4
+_MOST_SCALE_POINTS = 20
+_MOST_FRACTIONAL_POINTS = 11  # half stars from 0 to 5
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|(case|resp|respondent|subject|participant|user|row)[\W_]?(id|no)?|name)"
+    r"|.*[a-z]I[dD]"
+)
+_COUNT_NAME = re.compile(r"(?i)freq|frequency|counts?|n|weights?|wt|cases|total|number")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the user has said about the columns."""
+
+    columns: Sequence[str] | None = None
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    """Items as they stand, however much they look like IDs, counts or measurements."""
+    bins: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, categorical: Iterable[object] | None, bins: Mapping[object, int] | None) -> "Selection":
+        """From an estimator's parameters, where an array's columns go by number."""
+        listed = [categorical] if isinstance(categorical, str) else () if categorical is None else categorical
+        named_bins = {str(name): n_bins for name, n_bins in (bins or {}).items()}
+        return cls(categorical=[str(name) for name in listed], bins=named_bins)
+
+    def chosen(self, table: Table) -> list[str]:
+        table.require([*(self.columns or ()), *self.ignore, *self.categorical, *self.bins])
+        wanted = table.names if self.columns is None else dict.fromkeys(self.columns)
+        return [name for name in wanted if name not in self.ignore]
+
+
+def learn_coding(
+    table: Table, selection: Selection, *, measurement_bins: int | None = None
+) -> tuple[Coding, Source[Tally]]:
+    """The items of a training table, and its tallied pieces, which `Coding.recode` turns into their codes.
+
+    Measurements are cut into `measurement_bins` bins, or refused if that is None.
+    """
+    names = selection.chosen(table)
+    for name, n_bins in selection.bins.items():
+        check_number(f"The number of bins of {name!r}", n_bins, 2, MOST_CATEGORIES, whole=True)
+    cuts = {
+        name: quantile_cuts(table, name, selection.bins[name]) for name in names if name in selection.bins
+    }
+    tallies = (table.pieces.map(partial(binned, cuts)) if cuts else table.pieces).map(partial(tally, names))
+    columns = describe_columns(names, tallies)
+    settled = {*selection.categorical, *cuts}
+    undecided = [column for column in columns if column.name not in settled and column.n_answers]
+    _refuse_counts(undecided, columns, tallies)
+    ids = [column.name for column in undecided if is_id(column)]
+    if measured := [c.name for c in undecided if c.name not in ids and is_measurement(c)]:
+        if measurement_bins is None:
+            raise _measurements_error(table, measured)
+        bins = {**selection.bins, **dict.fromkeys(measured, measurement_bins)}
+        return learn_coding(table, replace(selection, bins=bins))
+    kept = [column for column in columns if column.n_answers and column.name not in ids]
+    _check_items(table, kept)
+    note_roles(ids, columns)
+    items = tuple(
+        Item(c.name, bin_labels(cuts[c.name]), cuts[c.name]) if c.name in cuts else Item(c.name, c.values)
+        for c in kept
+    )
+    unused_ids = [name for name in table.names if name not in names and _ID_NAME.fullmatch(name)]
+    return Coding(items, (*ids, *unused_ids), table.missing), tallies
+
+
+def is_id(column: Column) -> bool:
+    """Nearly every row has a value of its own, and it is no quantity. Free text counts too."""
+    if column.is_numeric and not column.is_whole:
+        return False
+    mostly_distinct = 2 * column.n_distinct > column.n_answers
+    if _ID_NAME.fullmatch(column.name) and (mostly_distinct or column.n_distinct > _MOST_SCALE_POINTS):
+        return column.n_distinct > 2
+    if not column.is_numeric:
+        all_distinct = column.n_distinct == column.n_answers >= _MOST_SCALE_POINTS // 2
+        return all_distinct or (mostly_distinct and column.n_distinct > _MOST_SCALE_POINTS)
+    low, high = int(column.values[0]), int(column.values[-1])
+    is_serial = high - low < 2 * column.n_distinct or (low >= 1000 and len(str(low)) == len(str(high)))
+    return is_serial and column.n_distinct == column.n_answers >= _MOST_SCALE_POINTS // 2
+
+
+def is_measurement(column: Column) -> bool:
+    if not column.is_numeric:
+        return False
+    if not column.is_whole:
+        return column.n_distinct > _MOST_FRACTIONAL_POINTS or column.n_distinct == column.n_answers > 4
+    low, high = int(column.values[0]), int(column.values[-1])
+    step = math.gcd(*map(int, column.values)) or 1
+    is_run_of_codes = low in (0, step) and (high - low) // step < 1.1 * column.n_distinct
+    return column.n_distinct > (MOST_CATEGORIES if is_run_of_codes else _MOST_SCALE_POINTS)
+
+
+def note_roles(ids: Sequence[str], columns: Sequence[Column]) -> None:
+    if ids:
+        note(f"Left out as IDs or free text: {listing(ids)}.")
+    if empty := [column.name for column in columns if not column.n_answers]:
+        note(f"Left out as empty: {listing(empty)}.")
+    if constant := [column.name for column in columns if column.n_distinct == 1]:
+        note(f"Kept, though everyone gives the same answer: {listing(constant)}.")
+
+
+def _check_items(table: Table, columns: Sequence[Column]) -> None:
+    if not columns:
+        raise InputError(f"There is nothing to fit: {table.origin} has 0 samples with an answer to an item.")
+    if crowded := [column.name for column in columns if column.n_distinct > MOST_CATEGORIES]:
+        raise InputError(
+            f"In {table.origin}, {listing(crowded)} has more than the limit of {MOST_CATEGORIES:,} different "
+            "answers. Group its answers, or leave it out with --ignore."
+        )
+
+
+def _measurements_error(table: Table, names: Sequence[str]) -> InputError:
+    return InputError(
+        f"In {table.origin}, these columns hold measurements, not categories: {listing(names, 20)}. "
+        f"Cut one at its quantiles with --bin {names[0]}={DEFAULT_BINS} (bins= in Python), leave it out with "
+        "--ignore, or take each value as a category with --categorical (categorical= in Python)."
+    )
+
+
+def _refuse_counts(undecided: Sequence[Column], columns: Sequence[Column], tallies: Source[Tally]) -> None:
+    """A table of answer patterns with a count beside each must not be taken for a table of respondents."""
+    if len(columns) < 2:
+        return
+    named = [column for column in undecided if _COUNT_NAME.fullmatch(column.name)]
+    for column in named or sorted(undecided, key=lambda column: column.n_distinct)[-1:]:
+        if not column.is_numeric or float(column.values[0]) < 0:
+            continue
+        others = [other for other in columns if other is not column and not is_id(other)]
+        if set(column.values) <= {value for other in others for value in other.values}:
+            continue
+        if not named and (is_id(column) or not _is_crosstab(column, others)):
+            continue
+        if all(tallies.gather(partial(_has_distinct_rows, [other.name for other in others]))):
+            raise InputError(
+                f"The rows are all different, and {column.name!r} looks like the count of each. If so, pass "
+                f"--counts {column.name} (in Python, move it from X to sample_weight). If not, leave it out "
+                "with --ignore, or make it an item with --categorical (categorical= in Python)."
+            )
+
+
+def _is_crosstab(column: Column, others: Sequence[Column]) -> bool:
+    """The rows are a large part of all possible patterns, and this column varies more than any item."""
+    n_patterns = math.prod(other.n_distinct or 1 for other in others)
+    most_answers = max((other.n_distinct for other in others), default=math.inf)
+    return (
+        column.is_whole and 16 <= n_patterns <= 4 * column.n_answers and column.n_distinct > 2 * most_answers
+    )
+
+
+def _has_distinct_rows(names: Sequence[str], tallied: Tally) -> bool:
+    codes = [tallied.codes[tallied.names.index(name)] for name in names]
+    return bool(codes) and np.unique(np.array(codes), axis=1).shape[1] == tallied.n_rows

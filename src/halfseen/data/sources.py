@@ -1,0 +1,101 @@
+"""Where blocks of rows are kept. A source knows only how to run a function over its blocks."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, reduce
+from numbers import Integral
+from operator import add
+from typing import Any, Generic, TypeVar
+
+from halfseen.errors import InputError
+
+Block = TypeVar("Block")
+Outcome = TypeVar("Outcome")
+
+_BLOCKS_PER_THREAD = 8  # in one wave; bounds the results that are held at once
+
+
+class Source(ABC, Generic[Block]):
+    """Blocks in a fixed order. Functions must be picklable, since a source may run them elsewhere."""
+
+    threads: int = 1
+    """How many the user allows in this process."""
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of blocks."""
+
+    @abstractmethod
+    def map(self, function: Callable[[Block], Outcome]) -> "Source[Outcome]":
+        """A source of the results, computed once and kept where the blocks are."""
+
+    @abstractmethod
+    def gather(self, function: Callable[[Block], Outcome]) -> Iterator[Outcome]:
+        """The results themselves, in order."""
+
+    def sum(self, function: Callable[[Block], Outcome]) -> Outcome:
+        """The results added in order, so that the bits do not depend on who computed which."""
+        return reduce(add, self.gather(function))
+
+
+class Memory(Source[Block]):
+    """Blocks in this process, worked on by threads."""
+
+    def __init__(self, blocks: Sequence[Block], n_jobs: int | None = None) -> None:
+        self.blocks = blocks
+        self.threads = thread_count(n_jobs)
+
+    def __len__(self) -> int:
+        return len(self.blocks)
+
+    def map(self, function: Callable[[Block], Outcome]) -> "Memory[Outcome]":
+        return Memory(list(self.gather(function)), self.threads)
+
+    def gather(self, function: Callable[[Block], Outcome]) -> Iterator[Outcome]:
+        if self.threads == 1 or len(self.blocks) == 1:
+            yield from map(function, self.blocks)
+            return
+        wave = _BLOCKS_PER_THREAD * self.threads
+        for first in range(0, len(self.blocks), wave):
+            yield from _in_threads(function, self.blocks[first : first + wave], self.threads)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """All cores for None or −1, all but one for −2, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs (--threads) is {n_jobs!r}. Give a number of threads, or -1 for all cores.")
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+def _in_threads(function: Callable[[Block], Outcome], blocks: Sequence[Block], threads: int) -> list[Outcome]:
+    results: list[Any] = [None] * len(blocks)
+    errors: dict[int, Exception] = {}
+    waiting = iter(range(len(blocks)))
+
+    def work() -> None:
+        for index in waiting:
+            try:
+                results[index] = function(blocks[index])
+            except Exception as error:
+                errors[index] = error
+                return
+
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(threads, len(blocks)) - 1)]
+    work()  # the caller works too, so a busy pool delays nothing and nested calls cannot deadlock
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return results
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(max_workers=256, thread_name_prefix="halfseen")

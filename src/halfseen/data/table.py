@@ -1,0 +1,127 @@
+"""A table as every model sees it: named columns, in pieces of rows that some source holds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from halfseen.arrays import Floats
+from halfseen.data.sources import Memory, Source
+from halfseen.errors import InputError, suggestion
+
+_PIECE_ROWS = 1 << 15
+_PIECE_CELLS = 1 << 22
+_LEAST_PIECE_ROWS = 1 << 11
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows. A matrix of numbers stays a view of the user's array."""
+
+    names: tuple[str, ...]
+    cells: NDArray[Any] | pl.DataFrame
+    first_row: int = 0
+    weights: Floats | None = None
+    beside: pl.DataFrame | None = None
+    """Columns that Python users pass apart from the table, such as labels and covariates."""
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def frame(self, names: Sequence[str] | None = None) -> pl.DataFrame:
+        """The table's own columns, or the named ones, which may be beside it."""
+        if names is not None:
+            return pl.DataFrame([self.series(name) for name in names])
+        if isinstance(self.cells, pl.DataFrame):
+            return self.cells
+        return pl.DataFrame(self.cells, schema=list(self.names), orient="row", nan_to_null=True)
+
+    def series(self, name: str) -> pl.Series:
+        if self.beside is not None and name in self.beside:
+            return self.beside.get_column(name)
+        if isinstance(self.cells, pl.DataFrame):
+            return self.cells.get_column(name)
+        return pl.Series(name, self.cells[:, self.names.index(name)], nan_to_null=True)
+
+    def numbers(self, name: str) -> Floats:
+        """A column that must hold quantities, with NaN for its blanks."""
+        column = self.series(name)
+        if isinstance(column.dtype, pl.Enum | pl.Categorical):
+            column = column.cast(pl.String)
+        numbers = column.cast(pl.Float64, strict=False)
+        if numbers.null_count() > column.null_count():
+            row = (numbers.is_null() & column.is_not_null()).arg_true()[0]
+            raise InputError(f"{self.place(row, name)}: {column[row]!r} is not a number. Correct the cell.")
+        return numbers.to_numpy(writable=True)
+
+    def place(self, row: int, name: str) -> str:
+        """A cell's place for a message. Rows count from 1, below the header."""
+        return f"Row {self.first_row + row + 1:,}, column {name!r}"
+
+    def renamed(self, names: tuple[str, ...]) -> "Piece":
+        if isinstance(self.cells, np.ndarray):
+            return replace(self, names=names)
+        return replace(self, names=names, cells=self.cells.rename(dict(zip(self.names, names, strict=True))))
+
+    def rows(self, start: int, stop: int) -> "Piece":
+        weights = None if self.weights is None else self.weights[start:stop]
+        beside = None if self.beside is None else self.beside[start:stop]
+        return Piece(self.names, self.cells[start:stop], self.first_row + start, weights, beside)
+
+    def split(self) -> list["Piece"]:
+        return [self.rows(*bounds) for bounds in block_bounds(len(self), len(self.names))]
+
+
+def block_bounds(n_rows: int, n_columns: int) -> list[tuple[int, int]]:
+    """Blocks of equal size, which depend on the shape alone and never on the number of threads."""
+    if n_rows < 2 * _LEAST_PIECE_ROWS:
+        return [(0, n_rows)]
+    most_rows = max(_LEAST_PIECE_ROWS, min(_PIECE_ROWS, _PIECE_CELLS // max(1, n_columns)))
+    count = -(-n_rows // (2 * most_rows)) * 2  # an even number keeps two threads equally busy
+    return list(pairwise(n_rows * i // count for i in range(count + 1)))
+
+
+@dataclass(frozen=True)
+class Table:
+    names: tuple[str, ...]
+    pieces: Source[Piece]
+    origin: str = "the table"
+    """What messages call it."""
+    missing: tuple[str, ...] = ()
+    """The extra missing codes with which it was read. A model keeps them for the files that follow."""
+
+    @classmethod
+    def in_memory(cls, whole: Piece, n_jobs: int | None = None) -> "Table":
+        return cls(whole.names, Memory(whole.split(), n_jobs))
+
+    def require(self, names: Iterable[str]) -> None:
+        present = set(self.names)
+        for name in names:
+            if name not in present:
+                raise InputError(
+                    f"There is no column {name!r} in {self.origin}. {suggestion(name, self.names)}"
+                )
+
+    def with_counts(self, name: str) -> "Table":
+        """The same table, with each row standing for as many as the named column says."""
+        self.require([name])
+        names = tuple(other for other in self.names if other != name)
+        return replace(self, names=names, pieces=self.pieces.map(partial(_weigh_by, name)))
+
+
+def _weigh_by(name: str, piece: Piece) -> Piece:
+    return replace(piece, weights=checked_weights(piece.numbers(name), piece, name))
+
+
+def checked_weights(weights: Floats, piece: Piece, name: str) -> Floats:
+    usable = (weights >= 0) & (weights < np.inf)
+    if not usable.all():
+        row = int(usable.argmin())
+        found = "a blank" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        raise InputError(f"{piece.place(row, name)}: {found} cannot be a weight. Give a number, 0 or more.")
+    return weights

@@ -1,0 +1,162 @@
+"""The one pass over raw cells: a piece's columns become small integers, each with its own list of values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from halfseen.arrays import Floats, Ints, Value
+from halfseen.compiled.jit import kernel
+from halfseen.data.table import Piece
+from halfseen.errors import InputError
+from halfseen.formats.spelling import plain
+
+BLANK = -1
+_SMALL = 127  # whole numbers up to this size, and this many of them, take the quick way
+_TILE = 256
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """What one column of one piece holds."""
+
+    values: Sequence[Value] | NDArray[Any] | pl.Series
+    """In the order of their codes. Many values stay in an array, since they may be IDs or measurements."""
+    counts: Ints
+    order: Sequence[Value] | None = None
+    """The order of categories that the column declares."""
+
+    def listed(self) -> list[Value]:
+        if isinstance(self.values, Sequence):
+            return list(self.values)
+        return [plain(value) for value in np.asarray(self.values).tolist()]
+
+
+@dataclass(frozen=True)
+class Tally:
+    names: tuple[str, ...]
+    codes: Sequence[Ints]
+    """For each column, each row's position in that column's values, or BLANK."""
+    columns: Sequence[Distinct]
+    n_rows: int
+    first_row: int
+    weights: Floats | None
+
+
+def tally(names: Sequence[str], piece: Piece) -> Tally:
+    numbers, labels = _as_numbers(names, piece)
+    codes = np.empty(numbers.shape, np.int8)
+    values = np.empty((len(names), _SMALL), np.int64)
+    counts = np.zeros((len(names), _SMALL + 1), np.int64)
+    sizes = _tally_small(numbers, codes, values, counts).tolist()
+    all_codes: list[Ints] = list(codes)
+    columns = []
+    for j, (name, size) in enumerate(zip(names, sizes, strict=True)):
+        if size < 0:
+            all_codes[j], column = _tally_any(piece, name)
+        elif name in labels:
+            found = [labels[name][0][value] for value in values[j, :size].tolist()]
+            column = Distinct(found, counts[j, 1 : size + 1], labels[name][1])
+        else:
+            column = Distinct(values[j, :size].tolist(), counts[j, 1 : size + 1])
+        columns.append(column)
+    return Tally(tuple(names), all_codes, columns, len(piece), piece.first_row, piece.weights)
+
+
+_Labels = dict[str, tuple[Sequence[Value], Sequence[Value] | None]]
+
+
+def _as_numbers(names: Sequence[str], piece: Piece) -> tuple[NDArray[Any], _Labels]:
+    """Columns × rows, and for columns that are not numbers the meaning of each number and any declared order."""
+    if isinstance(piece.cells, np.ndarray):
+        if tuple(names) == piece.names:
+            return piece.cells.T, {}
+        position = {name: j for j, name in enumerate(piece.names)}
+        if all(name in position for name in names):
+            return piece.cells.T[[position[name] for name in names]], {}
+    numbers = np.empty((len(names), len(piece)), np.float32)
+    labels: _Labels = {}
+    for j, name in enumerate(names):
+        column = piece.series(name)
+        dtype = column.dtype
+        if dtype == pl.Boolean:
+            labels[name] = ([False, True], None)
+            column = column.cast(pl.Int8)
+        elif isinstance(dtype, pl.Enum):
+            declared = dtype.categories.to_list()
+            labels[name] = (declared, declared)
+            column = column.to_physical()
+        elif not dtype.is_numeric():
+            column = _as_text(column)
+            found = column.drop_nulls().unique()
+            labels[name] = (found.head(_SMALL + 1).to_list(), None)
+            if len(found) > _SMALL:
+                numbers[j] = np.inf
+                continue
+            column = column.cast(pl.Enum(found)).to_physical()
+        elif not dtype.is_integer():
+            column = column.cast(pl.Float64)
+            column = column.zip_with((column.floor() == column).fill_null(True), pl.Series([np.inf]))
+        numbers[j] = column.cast(pl.Float32).to_numpy()
+    return numbers, labels
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise InputError(
+            f"Column {column.name!r} holds {column.dtype}, not answers. Leave it out (--ignore)."
+        )
+    return column.cast(pl.String)
+
+
+def _tally_any(piece: Piece, name: str) -> tuple[Ints, Distinct]:
+    column = piece.series(name)
+    order = column.dtype.categories.to_list() if isinstance(column.dtype, pl.Enum) else None
+    if not column.dtype.is_numeric():
+        column = _as_text(column)
+        found = column.drop_nulls().unique(maintain_order=True)
+        codes = (
+            column.cast(pl.Enum(found)).to_physical().cast(pl.Int32).fill_null(BLANK).to_numpy(writable=True)
+        )
+        return codes, Distinct(found, np.bincount(codes + 1, minlength=len(found) + 1)[1:], order)
+    if not column.dtype.is_integer():
+        column = column.cast(pl.Float64).fill_nan(None)
+        if len(infinite := column.is_infinite().arg_true()):
+            raise InputError(f"{piece.place(infinite[0], name)}: infinity is no answer. Use NaN for a blank.")
+    values, answers, counts = np.unique(
+        column.drop_nulls().to_numpy(), return_inverse=True, return_counts=True
+    )
+    codes = np.full(len(column), BLANK, np.int32)
+    codes[column.is_not_null().to_numpy()] = answers
+    return codes, Distinct(values, counts)
+
+
+@kernel
+def _tally_small(numbers: NDArray[Any], codes: Ints, values: Ints, counts: Ints) -> Ints:
+    """Code each column by first appearance. Gives its number of values, or −1 if they are not all small."""
+    n_columns, n_rows = numbers.shape
+    sizes = np.zeros(n_columns, np.int64)
+    slots = np.zeros((n_columns, 2 * _SMALL + 2), np.uint8)  # a value's code + 1; slot 0 is NaN's
+    for first in range(0, n_rows, _TILE):
+        for j in range(n_columns):
+            if sizes[j] < 0:
+                continue
+            for row in range(np.uint64(first), np.uint64(min(first + _TILE, n_rows))):
+                number = numbers[j, row]
+                is_answer = number == number
+                shifted = np.float64(number) + (_SMALL + 1) if is_answer else 0.0
+                slot = np.uint8(np.int64(min(max(shifted, 0.0), 2.0 * _SMALL + 1)))
+                code = slots[j, slot]
+                if (slot != shifted) | ((code == 0) & is_answer):
+                    if slot != shifted or slot == 0 or sizes[j] == _SMALL:
+                        sizes[j] = -1
+                        break
+                    values[j, sizes[j]] = np.int64(slot) - (_SMALL + 1)
+                    sizes[j] += 1
+                    code = slots[j, slot] = np.uint8(sizes[j])
+                codes[j, row] = code - 1
+                counts[j, code] += 1
+    return sizes

@@ -1,0 +1,153 @@
+"""The one EM loop. Runs climb together, and each leaves when it converges or falls hopelessly behind."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic
+
+import numpy as np
+
+from halfseen.arrays import Bools, Floats, Ints
+from halfseen.data.sources import Block, Source
+from halfseen.em import progress
+from halfseen.em.acceleration import FIRST_REACH, extrapolate, next_reach
+from halfseen.em.contract import Model
+from halfseen.em.settings import Settings
+
+_LEAP_PASSES = 3
+_HOPE = 30.0  # a run is dropped when this many more steps like its recent ones would not catch the leader
+_SLOWEST_RATE = 0.999
+
+
+@dataclass(frozen=True)
+class Run:
+    params: Floats
+    counts: Floats
+    """The statistics at `params`."""
+    objective: float
+    history: Floats
+    """The log-likelihood after each pass over the rows, the first being the start's."""
+    converged: bool
+
+
+@dataclass(slots=True)
+class Point:
+    """Where the runs stand. Every field has a leading axis of runs."""
+
+    params: Floats
+    counts: Floats
+    log_likelihood: Floats
+    objective: Floats
+
+    def __getitem__(self, runs: Bools) -> "Point":
+        return Point(self.params[runs], self.counts[runs], self.log_likelihood[runs], self.objective[runs])
+
+    def go_back(self, runs: Bools, earlier: "Point") -> None:
+        for name in self.__slots__:
+            getattr(self, name)[runs] = getattr(earlier, name)[runs]
+
+
+def evaluate(model: Model[Block], source: Source[Block], params: Floats) -> Point:
+    """One pass over the rows."""
+    total = source.sum(partial(model.expect, params))
+    return Point(params, total.counts, total.log_likelihood, total.log_likelihood + model.log_prior(params))
+
+
+def climb(
+    model: Model[Block],
+    source: Source[Block],
+    starts: Floats,
+    settings: Settings,
+    rival: float | None = None,
+    watch: Callable[[Point], None] | None = None,
+) -> list[Run]:
+    """EM from each start, in their order.
+
+    With a `rival` objective, if only minus infinity, runs that cannot catch it or each other are dropped.
+    `watch` sees the start and each point that the runs move to.
+    """
+    runs = _Runs(model, source, starts, settings)
+    with progress.task(settings) as report:
+        while True:
+            if watch is not None:
+                watch(runs.point)
+            report(runs.passes, runs.point.log_likelihood)
+            converged = runs.converged()
+            leaving = converged | (runs.passes >= settings.max_iter)
+            if rival is not None and settings.tol is not None:
+                rival = max(rival, runs.point.objective.max())
+                leaving |= runs.point.objective + _HOPE * (runs.gain + runs.earlier_gain) < rival
+            if leaving.any() and not runs.retire(leaving, converged):
+                return [runs.finished[index] for index in range(len(starts))]
+            runs.advance()
+
+
+class _Runs(Generic[Block]):
+    def __init__(
+        self, model: Model[Block], source: Source[Block], starts: Floats, settings: Settings
+    ) -> None:
+        self.model, self.source, self.settings = model, source, settings
+        self.point = evaluate(model, source, np.array(starts, dtype=np.float64, order="C"))
+        self.indices: Ints = np.arange(len(starts))
+        self.gain = self.earlier_gain = np.full(len(starts), np.inf)
+        self.reach = np.full(len(starts), FIRST_REACH)
+        self.passes = 0
+        self.histories = np.empty((64, len(starts)))
+        self.histories[0] = self.point.log_likelihood
+        self.finished: dict[int, Run] = {}
+
+    def advance(self) -> None:
+        before = self.point
+        self.point = self._record(self._step(before))
+        if self.settings.accelerate and self.passes + _LEAP_PASSES - 1 <= self.settings.max_iter:
+            self.point = self._record(self._leap(before, self._record(self.point)))
+        if self.settings.tol is not None:
+            with np.errstate(invalid="ignore"):  # a start may be impossible, at minus infinity
+                self.earlier_gain, self.gain = self.gain, np.fmax(self.point.objective - before.objective, 0)
+
+    def converged(self) -> Bools:
+        """Small steps alone prove nothing, since EM can creep: the steps still to come must be small too."""
+        if self.settings.tol is None:
+            return np.zeros(len(self.indices), dtype=bool)
+        allowed = self.settings.tol * np.abs(self.point.objective)
+        is_slow = np.maximum(self.gain, self.earlier_gain) <= allowed
+        if is_slow.any():
+            rate = np.minimum(self.gain / (self.earlier_gain + 1e-300), _SLOWEST_RATE)
+            is_slow &= self.gain <= allowed * (1 - rate)
+        return (is_slow | (self.gain == 0)) & np.isfinite(allowed)
+
+    def retire(self, leaving: Bools, converged: Bools) -> bool:
+        """Set these runs aside, and say whether any are left."""
+        point = self.point
+        for run in np.flatnonzero(leaving).tolist():
+            index = int(self.indices[run])
+            history = self.histories[: self.passes + 1, index].copy()
+            params, counts = point.params[run].copy(), point.counts[run].copy()
+            self.finished[index] = Run(
+                params, counts, float(point.objective[run]), history, bool(converged[run])
+            )
+        stay = ~leaving
+        self.point, self.indices, self.reach = point[stay], self.indices[stay], self.reach[stay]
+        self.gain, self.earlier_gain = self.gain[stay], self.earlier_gain[stay]
+        return len(self.indices) > 0
+
+    def _step(self, point: Point) -> Point:
+        return evaluate(self.model, self.source, self.model.maximize(point.params, point.counts))
+
+    def _leap(self, first: Point, second: Point) -> Point:
+        """Extrapolate, settle with one EM step, and stay at `second` where that turns out worse."""
+        third = self.model.maximize(second.params, second.counts)
+        leap, lengths = extrapolate(first.params, second.params, third, self.reach)
+        landing = self._step(evaluate(self.model, self.source, self.model.repair(leap, third)))
+        accepted = landing.objective >= second.objective
+        self.reach = next_reach(self.reach, lengths, accepted)
+        if not accepted.all():
+            landing.go_back(~accepted, second)
+        return landing
+
+    def _record(self, point: Point) -> Point:
+        self.passes += 1
+        if self.passes == len(self.histories):
+            self.histories = np.concatenate([self.histories, np.empty_like(self.histories)])
+        self.histories[self.passes, self.indices] = point.log_likelihood
+        return point

@@ -1,0 +1,62 @@
+"""What the driver asks of a model.
+
+Parameters are a read-only float64 matrix, runs × size, so that many starts share one pass over the rows.
+A model has no loop, no threads and no files, and must be picklable.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+
+from halfseen.arrays import Floats
+from halfseen.data.sources import Block
+
+
+@dataclass(slots=True)
+class Statistics:
+    """What a block of rows adds to the total."""
+
+    counts: Floats
+    """Runs × whatever `maximize` needs: expected counts, or gradients and Hessians."""
+    log_likelihood: Floats
+    """One for each run."""
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(self.counts + other.counts, self.log_likelihood + other.log_likelihood)
+
+
+class Model(ABC, Generic[Block]):
+    work: float = 0.0
+    """Rough arithmetic operations in one run's pass over all rows. The search's budget is counted in these."""
+
+    has_one_optimum: bool = False
+    """If so, one start is enough."""
+
+    @abstractmethod
+    def start(self, rng: np.random.Generator, runs: int) -> Floats:
+        """Starting parameters. They must not depend on the order of the rows or on how they are cut."""
+
+    @abstractmethod
+    def expect(self, params: Floats, block: Block) -> Statistics:
+        """The E-step on one block."""
+
+    @abstractmethod
+    def maximize(self, params: Floats, counts: Floats) -> Floats:
+        """The M-step, from the counts of all blocks. It must not lower likelihood plus prior."""
+
+    def log_prior(self, params: Floats) -> Floats | float:
+        return 0.0
+
+    def repair(self, leap: Floats, safe: Floats) -> Floats:
+        """Valid parameters near `leap`, which acceleration has extrapolated beyond the valid `safe`."""
+        return leap
+
+    def soften(self, counts: Floats, strength: float) -> Floats:
+        """The counts under a prior that fades as `strength` goes from 1 to 0, for a start's first steps."""
+        return counts
+
+    def shake(self, best: Floats, rng: np.random.Generator, runs: int) -> Floats | None:
+        """Starts that keep much of one fit's parameters, from which a better optimum may be reached."""
+        return None

@@ -1,0 +1,145 @@
+"""The search for the best optimum: rounds of fresh starts, and of shaking the best fit so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal
+
+import numpy as np
+
+from halfseen.arrays import Floats
+from halfseen.data.sources import Block, Source
+from halfseen.em import progress
+from halfseen.em.climb import Point, Run, climb, evaluate
+from halfseen.em.contract import Model
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError
+
+BUDGET = 3e9
+"""In the units of `Model.work`."""
+_PASS_OVERHEAD = 2e4  # of work: what a run's pass costs however few the rows
+_ROUND, _LEAST_ROUND = 32, 8
+_USUAL_PASSES = 50
+_MOST_CELLS = 1 << 24  # of parameters, over the runs that climb together
+_FADING = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.08, 0.03)
+_REPLICATES = 4
+
+Ending = Literal["replicated", "budget", "starts"]
+
+
+@dataclass(frozen=True)
+class Record:
+    """How a fit came about. Every saved EM model holds one."""
+
+    settings: Settings
+    history: Floats
+    converged: bool
+    starts: int = 1
+    reached_best: int = 1
+    """How many of the starts arrived at the best fit on their own."""
+    shakes: int = 0
+    ending: Ending = "starts"
+
+    def __post_init__(self) -> None:
+        if self.history.ndim != 1 or not len(self.history) or np.isnan(self.history).any():
+            raise InputError("The history of a fit must be a list of numbers.")
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.history[-1])
+
+    @property
+    def n_iter(self) -> int:
+        return len(self.history) - 1
+
+
+def search(
+    model: Model[Block],
+    source: Source[Block],
+    settings: Settings,
+    init: Floats | None = None,
+    watch: Callable[[Point], None] | None = None,
+) -> tuple[Run, Record]:
+    """The best run that the settings allow us to find. With `init`, the one run from those parameters."""
+    rng = np.random.default_rng(settings.seed)
+    if init is not None or model.has_one_optimum:
+        start = model.start(rng, 1) if init is None else init[np.newaxis]
+        (run,) = climb(model, source, start, settings, watch=watch)
+        return run, Record(settings, run.history, run.converged)
+    with progress.stage():
+        return _Search(model, source, settings, rng).finish()
+
+
+class _Search(Generic[Block]):
+    best: Run
+
+    def __init__(
+        self, model: Model[Block], source: Source[Block], settings: Settings, rng: np.random.Generator
+    ) -> None:
+        self.model, self.source, self.settings, self.rng = model, source, settings, rng
+        self.pass_work = model.work + _PASS_OVERHEAD
+        self.round = int(np.clip(BUDGET / (4 * _USUAL_PASSES * self.pass_work), _LEAST_ROUND, _ROUND))
+        self.objective = -np.inf
+        self.start_objectives: list[float] = []
+        self.shakes = 0
+        self.spent = 0.0
+
+    def finish(self) -> tuple[Run, Record]:
+        ending: Ending = "starts"
+        if self.settings.starts is None and self.settings.tol is not None:
+            ending = self._until_replicated()
+        else:
+            self._try_starts(self.settings.starts or self.round)
+        best, starts = self.best, len(self.start_objectives)
+        return best, Record(
+            self.settings, best.history, best.converged, starts, self._reached(), self.shakes, ending
+        )
+
+    def _until_replicated(self) -> Ending:
+        while True:
+            self._try_starts(self.round)
+            while self._try_shakes() and self.spent < BUDGET:
+                pass
+            if self._reached() >= _REPLICATES:
+                return "replicated"
+            if self.spent >= BUDGET:
+                return "budget"
+
+    def _try_starts(self, count: int) -> None:
+        together = min(count, self.round)
+        while count:
+            starts = self.model.start(self.rng, min(together, count))
+            self.start_objectives += self._race(starts, _FADING)
+            count -= len(starts)
+
+    def _try_shakes(self) -> bool:
+        """Whether shaking found a better optimum."""
+        starts = self.model.shake(self.best.params, self.rng, self.round)
+        if starts is None:
+            return False
+        before = self.objective
+        self.shakes += len(self._race(starts, _FADING[4:]))
+        return self.objective > before + self._margin()
+
+    def _race(self, starts: Floats, fading: tuple[float, ...]) -> list[float]:
+        objectives = []
+        for batch in np.array_split(starts, min(len(starts), 1 + starts.size // _MOST_CELLS)):
+            runs = climb(self.model, self.source, self._warmed(batch, fading), self.settings, self.objective)
+            self.spent += self.pass_work * sum(len(run.history) + len(fading) for run in runs)
+            leader = max(runs, key=lambda run: run.objective)
+            if leader.objective > self.objective or self.objective == -np.inf:
+                self.best, self.objective = leader, leader.objective
+            objectives += [run.objective for run in runs]
+        return objectives
+
+    def _warmed(self, params: Floats, fading: tuple[float, ...]) -> Floats:
+        for strength in fading if self.settings.accelerate else ():
+            counts = evaluate(self.model, self.source, params).counts
+            params = self.model.maximize(params, self.model.soften(counts, strength))
+        return params
+
+    def _margin(self) -> float:
+        """Objectives this close count as the same optimum."""
+        return 1e-3 + 1e-8 * abs(self.objective)
+
+    def _reached(self) -> int:
+        return sum(objective >= self.objective - self._margin() for objective in self.start_objectives)

@@ -1,0 +1,48 @@
+"""Parameters that are distributions laid end to end: the i-th fills `edges[i]:edges[i + 1]` of each run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.compiled.jit import kernel
+from halfseen.errors import InputError
+
+_MOST_SHRINKAGE = 0.02  # of one probability in one leap; EM needs long to bring back one that is nearly 0
+
+
+def edges_of(sizes: Ints | Sequence[int]) -> Ints:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def check(name: str, params: Floats, edges: Ints, rounding: float = 1e-6) -> None:
+    is_valid = (
+        params.size and params.shape[-1] == edges[-1] and ((params >= 0) & (params <= 1 + rounding)).all()
+    )
+    if not (is_valid and (np.abs(np.add.reduceat(params, edges[:-1], axis=-1) - 1) <= rounding).all()):
+        raise InputError(f"{name} must lie between 0 and 1, and each distribution must add up to 1.")
+
+
+@kernel
+def normalize(counts: Floats, fallback: Floats, edges: Ints) -> Floats:
+    """Counts as distributions. One without any count is taken from `fallback`."""
+    params = np.empty_like(counts)
+    for run in range(len(counts)):
+        for i in range(len(edges) - 1):
+            first, stop = np.uint64(edges[i]), np.uint64(edges[i + 1])
+            total = 0.0
+            for cell in range(first, stop):
+                total += counts[run, cell]
+            for cell in range(first, stop):
+                params[run, cell] = counts[run, cell] / total if total > 1e-300 else fallback[run, cell]
+    return params
+
+
+def repair(leap: Floats, safe: Floats, edges: Ints) -> Floats:
+    return normalize(np.maximum(leap, _MOST_SHRINKAGE * safe), safe, edges)
+
+
+def draw(rng: np.random.Generator, concentration: Floats, edges: Ints) -> Floats:
+    """Dirichlet draws, with `concentration` runs × size."""
+    gammas = rng.standard_gamma(concentration) + 1e-12
+    return normalize(gammas, gammas, edges)

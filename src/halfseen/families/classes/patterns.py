@@ -1,0 +1,158 @@
+"""Rows as the kernel wants them: packed, and for fitting collapsed into weighted answer patterns."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.compiled.lanes import WIDTH
+from halfseen.data.coding import Coding
+from halfseen.data.sources import Memory, Source
+from halfseen.data.table import block_bounds
+from halfseen.data.tally import Tally
+from halfseen.families.classes.kernels import NOTHING, Packing, pack, sweep
+
+_ENTRY_COST = 2.5  # of building and emptying one table entry, in look-ups
+_CACHED_ENTRIES = 2000  # over all groups; beyond it, the tables leave the processor's near caches
+_MOST_MERGED = 1 << 20
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A block for the kernel. It is padded to a multiple of eight rows with blank rows of weight 0."""
+
+    codes: Ints
+    """(rows / 8) × groups × 8."""
+    weights: Floats
+    """1 × rows."""
+    n_rows: int
+
+    @classmethod
+    def of(cls, packed: Ints, weights: Floats | None = None) -> "Rows":
+        n_groups, n_rows = packed.shape
+        padded = np.zeros((n_groups, -(-n_rows // WIDTH) * WIDTH), np.uint16)
+        padded[:, :n_rows] = packed
+        padded_weights = np.zeros((1, padded.shape[1]))
+        padded_weights[0, :n_rows] = 1.0 if weights is None else weights
+        octets = padded.reshape(n_groups, padded.shape[1] // WIDTH, WIDTH).swapaxes(0, 1)
+        return cls(np.ascontiguousarray(octets), padded_weights, n_rows)
+
+    def infer(self, params: Floats, n_classes: int, packing: Packing) -> tuple[Floats, Floats]:
+        """Under one run's parameters, the posteriors (rows × classes) and each row's log-likelihood."""
+        posterior, scores = np.empty((n_classes, self.weights.shape[1])), np.empty((1, self.weights.shape[1]))
+        sweep(
+            params[np.newaxis],
+            n_classes,
+            packing,
+            self.codes,
+            self.weights,
+            NOTHING,
+            NOTHING,
+            posterior,
+            scores,
+        )
+        return posterior[:, : self.n_rows].T, scores[0, : self.n_rows]
+
+    def packed(self) -> Ints:
+        return self.codes.swapaxes(0, 1).reshape(self.codes.shape[1], self.weights.shape[1])[:, : self.n_rows]
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """A training table."""
+
+    packing: Packing
+    blocks: Source[Rows]
+    n_patterns: int
+    n_rows: float
+    """The total weight of the rows that have an answer."""
+    n_unanswered: float
+
+
+def as_patterns(coding: Coding, tallies: Source[Tally]) -> Patterns:
+    n_rows, weight = tallies.sum(_size_of_tally).tolist()
+    packing = packing_for(coding.sizes, min(int(n_rows) // len(tallies), math.prod(coding.sizes.tolist())))
+    blocks = tallies.map(partial(_collapse_tally, coding, packing))
+    n_patterns, answered = blocks.sum(_size_of_block).tolist()
+    if len(blocks) > 1 and n_patterns <= min(_MOST_MERGED, max(n_rows / 2, 4096)):
+        blocks = _merged(blocks)
+        n_patterns = blocks.sum(_size_of_block)[0]
+    return Patterns(packing, blocks, int(n_patterns), answered, round(weight - answered, 6))
+
+
+def posteriors(params: Floats, n_classes: int, sizes: Ints, codes: Ints) -> tuple[Floats, Floats]:
+    """`Rows.infer` on codes that are not packed yet (items × rows)."""
+    packing = packing_for(sizes, codes.shape[1])
+    return Rows.of(pack(codes, packing)).infer(params, n_classes, packing)
+
+
+def packing_for(sizes: Ints, n_rows: int) -> Packing:
+    """The grouping that makes a pass over a block of this many rows cheapest."""
+    return _packing(tuple(sizes.tolist()), 1 << int(n_rows).bit_length() >> 1)
+
+
+@lru_cache(maxsize=32)
+def _packing(sizes: tuple[int, ...], n_rows: int) -> Packing:
+    def cost(packing: Packing) -> float:
+        n_entries, n_groups = packing.first_entries[-1], len(packing.first_entries) - 1
+        return n_rows * n_groups * (1 + 0.3 * n_entries / _CACHED_ENTRIES) ** 0.5 + _ENTRY_COST * n_entries
+
+    return min((_grouped(sizes, most) for most in (1, 9, 16, 27, 36, 64, 81, 128, 256)), key=cost)
+
+
+def _grouped(sizes: tuple[int, ...], most_entries: int) -> Packing:
+    first_items: list[int] = []
+    entries: list[int] = []
+    for item, size in enumerate(sizes):
+        if not entries or entries[-1] * (size + 1) > most_entries:
+            first_items.append(item)
+            entries.append(1)
+        entries[-1] *= size + 1
+    return Packing(np.cumsum([0, *sizes]), np.array([*first_items, len(sizes)]), np.cumsum([0, *entries]))
+
+
+def collapse(packed: Ints, weights: Floats | None) -> tuple[Ints, Floats]:
+    """Equal rows as one, in an order that does not depend on theirs. Rows without answer or weight go."""
+    hashes = np.zeros(packed.shape[1], np.uint64)
+    for group in packed:
+        hashes += group
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+    order = np.argsort(hashes)
+    packed = packed.take(order, axis=1)
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    is_new = np.ones(len(order), dtype=bool)
+    is_new[1:] = (packed[:, 1:] != packed[:, :-1]).any(axis=0)
+    if not is_new.all():
+        packed, weights = packed.compress(is_new, axis=1), np.add.reduceat(weights, np.flatnonzero(is_new))
+    counted = packed.any(axis=0) & (weights > 0)
+    return (packed, weights) if counted.all() else (packed.compress(counted, axis=1), weights[counted])
+
+
+def _collapse_tally(coding: Coding, packing: Packing, tallied: Tally) -> Rows:
+    return Rows.of(*collapse(pack(coding.recode(tallied).codes, packing), tallied.weights))
+
+
+def _merged(blocks: Source[Rows]) -> Source[Rows]:
+    """Patterns recur across blocks. Few enough of them are brought together, wherever the rows were."""
+    packed, weights = zip(*blocks.gather(_unpadded), strict=True)
+    codes, totals = collapse(np.hstack(packed), np.concatenate(weights))
+    bounds = block_bounds(len(totals), len(codes))
+    return Memory(
+        [Rows.of(codes[:, start:stop], totals[start:stop]) for start, stop in bounds], blocks.threads
+    )
+
+
+def _unpadded(rows: Rows) -> tuple[Ints, Floats]:
+    return rows.packed(), rows.weights[0, : rows.n_rows]
+
+
+def _size_of_tally(tallied: Tally) -> Floats:
+    return np.array(
+        [tallied.n_rows, tallied.n_rows if tallied.weights is None else tallied.weights.sum()], float
+    )
+
+
+def _size_of_block(rows: Rows) -> Floats:
+    return np.array([rows.n_rows, rows.weights.sum()])

@@ -1,0 +1,235 @@
+"""A fitted latent class model, and what it says about rows."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.coding import Coded, Coding, append_columns
+from halfseen.data.sources import Outcome
+from halfseen.data.table import Piece, Table, block_bounds
+from halfseen.data.tally import BLANK
+from halfseen.em import simplex
+from halfseen.em.search import Record
+from halfseen.errors import InputError, check_number, counted, note
+from halfseen.families.classes.identification import count_parameters, is_identified
+from halfseen.families.classes.patterns import posteriors
+from halfseen.families.result import Result
+
+FLOOR = 1e-12
+"""New rows are predicted and scored as if no probability were below this."""
+
+
+class Inferred(NamedTuple):
+    """A piece of new rows, and what the model makes of them."""
+
+    piece: Piece
+    coded: Coded
+    posterior: Floats
+    """Rows × classes."""
+    scores: Floats
+    """Each row's log-likelihood."""
+
+    def classes(self) -> Ints:
+        return self.posterior.argmax(axis=1)
+
+    def totals(self) -> Floats:
+        """The log-likelihood and the number of the rows that have an answer."""
+        coded = self.coded
+        weights = (coded.codes != BLANK).any(axis=0) * (1.0 if coded.weights is None else coded.weights)
+        return np.array([(weights * np.where(weights > 0, self.scores, 0.0)).sum(), weights.sum()])
+
+
+@dataclass(frozen=True)
+class ClassFit(Result):
+    kind = "latent class"
+
+    coding: Coding
+    shares: Floats
+    probs: Floats
+    """Classes × cells: each item's categories in turn."""
+    record: Record
+    n_rows: float
+    """With at least one answer."""
+    n_unanswered: float
+    entropy: float | None
+    smoothing: float = 0.0
+    class_names: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.shares.ndim != 1 or self.probs.shape != (len(self.shares), self.coding.sizes.sum()):
+            raise InputError("The probabilities do not suit the classes and items.")
+        simplex.check("The shares", self.shares, simplex.edges_of([self.n_classes]))
+        simplex.check("The item probabilities", self.probs, self.first_cells)
+        check_number("The number of rows", self.n_rows, 1e-300)
+        names = self.class_names
+        if names is not None and not (len(set(names)) == len(names) == self.n_classes and all(names)):
+            raise InputError(f"Give {self.n_classes} different class names, one for each class, not {names}.")
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.shares)
+
+    @cached_property
+    def first_cells(self) -> Ints:
+        return simplex.edges_of(self.coding.sizes)
+
+    @cached_property
+    def item_probs(self) -> dict[str, Floats]:
+        """Classes × categories, by item."""
+        return dict(zip(self.coding.names, np.hsplit(self.probs, self.first_cells[1:-1]), strict=True))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.class_names or tuple(f"class {k}" for k in range(self.n_classes))
+
+    @property
+    def n_parameters(self) -> int:
+        return count_parameters(self.coding.sizes.tolist(), self.n_classes)
+
+    @property
+    def identified(self) -> bool:
+        return is_identified(tuple(self.coding.sizes.tolist()), self.n_classes)
+
+    def criteria(self, log_likelihood: float, n_rows: float) -> dict[str, float]:
+        costs = {"aic": 2, "bic": math.log(n_rows), "adjusted_bic": math.log((n_rows + 2) / 24)}
+        return {name: -2 * log_likelihood + cost * self.n_parameters for name, cost in costs.items()}
+
+    def figures(self) -> dict[str, Any]:
+        """This fit's row in a comparison."""
+        record = self.record
+        return {
+            "k": self.n_classes,
+            "log_likelihood": record.log_likelihood,
+            "n_parameters": self.n_parameters,
+            **self.criteria(record.log_likelihood, self.n_rows),
+            "entropy": self.entropy,
+            "smallest_class": float(self.shares.min()),
+            "starts": record.starts,
+            "reached_best": record.reached_best,
+            "search": record.ending,
+            "converged": record.converged,
+            "identified": self.identified,
+        }
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            **self.figures(),
+            "n_rows": self.n_rows,
+            "n_iter": self.record.n_iter,
+            "classes": self.labels,
+            "shares": self.shares,
+            "categories": {item.name: item.categories for item in self.coding.items},
+            "item_probs": self.item_probs,
+        }
+
+    def choose(self, k: int | None) -> "ClassFit":
+        if k not in (None, self.n_classes):
+            raise InputError(f"There is no model with K = {k} here, only K = {self.n_classes}.")
+        return self
+
+    def reordered(self, order: Sequence[int | str]) -> "ClassFit":
+        """With the classes, given by number or name, in this order."""
+        positions = {key: k for k, label in enumerate(self.labels) for key in (str(k), label)}
+        chosen = [positions.get(str(key), -1) for key in order]
+        if sorted(chosen) != list(range(self.n_classes)):
+            raise InputError(f"The order must list each class once, by name or as 0 to {self.n_classes - 1}.")
+        names = self.class_names and tuple(self.class_names[k] for k in chosen)
+        return replace(self, shares=self.shares[chosen], probs=self.probs[chosen], class_names=names)
+
+    def renamed(self, names: Sequence[str]) -> "ClassFit":
+        return replace(self, class_names=tuple(map(str, names)))
+
+    def infer(self, codes: Ints, floor: float = FLOOR) -> tuple[Floats, Floats]:
+        """The rows' posteriors, rows × classes, and their log-likelihoods."""
+        params = np.maximum(np.concatenate([self.shares, self.probs.ravel()]), floor)
+        return posteriors(params, self.n_classes, self.coding.sizes, codes)
+
+    def inferences(self, table: Table, use: Callable[[Inferred], Outcome]) -> Iterator[Outcome]:
+        """What `use` makes of each piece. The rows that need the floor are counted in a note."""
+        n_floored = 0
+        for outcome, floored in self.coding.apply(table, partial(self._with_floor, use)):
+            n_floored += floored
+            yield outcome
+        if n_floored:
+            rows = counted(n_floored, "row")
+            note(f"No class could have given the answers of {rows}. Probabilities were floored at {FLOOR:g}.")
+
+    def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
+        return self.inferences(data, self._predictions)
+
+    def scores(self, data: Table) -> dict[str, Any]:
+        total, n_rows = _added(self.inferences(data, Inferred.totals), data)
+        return {"log_likelihood": total, "mean_log_likelihood": total / n_rows, "n_rows": n_rows}
+
+    def exact_criteria(self, data: Table) -> dict[str, float]:
+        return self.criteria(*_added(self.coding.apply(data, self._exact_totals), data))
+
+    def imputations(self, data: Table, probabilities: bool = False) -> Iterator[pl.DataFrame]:
+        return self.inferences(data, partial(self._imputed, probabilities))
+
+    def answer_probs(self, inferred: Inferred) -> list[Floats]:
+        """For each item, rows × categories: certain where a row has an answer, else as its classes expect."""
+        by_item = [inferred.posterior @ probs for probs in self.item_probs.values()]
+        for probs, codes in zip(by_item, inferred.coded.codes, strict=True):
+            answered = np.flatnonzero(codes != BLANK)
+            probs[answered] = 0.0
+            probs[answered, codes[answered]] = 1.0
+        return by_item
+
+    def samples(self, n_rows: int, seed: int, with_class: bool = False) -> Iterator[pl.DataFrame]:
+        check_number("The number of rows", n_rows, 0, whole=True)
+        rng = np.random.default_rng(seed)
+        for start, stop in block_bounds(n_rows, len(self.coding.items)):
+            classes = rng.choice(self.n_classes, stop - start, p=self.shares)
+            codes = np.zeros((len(self.coding.items), stop - start), np.int16)
+            for item_codes, probs in zip(codes, self.item_probs.values(), strict=True):
+                chance = rng.random(stop - start)
+                for below in probs.cumsum(axis=1).T[:-1]:
+                    item_codes += chance >= below[classes]
+            frame = self.coding.decode(codes)
+            yield append_columns(frame, {"class": self.class_column(classes)}) if with_class else frame
+
+    def class_column(self, classes: Ints) -> Any:
+        return classes if self.class_names is None else pl.Series(self.class_names).gather(classes)
+
+    def _with_floor(
+        self, use: Callable[[Inferred], Outcome], piece: Piece, coded: Coded
+    ) -> tuple[Outcome, int]:
+        inferred, n_floored = Inferred(piece, coded, *self.infer(coded.codes)), 0
+        if inferred.scores.min(initial=0) < math.log(FLOOR) and self.probs.min() < FLOOR:
+            n_floored = int((inferred.scores > self.infer(coded.codes, floor=0.0)[1] + math.log(2)).sum())
+        return use(inferred), n_floored
+
+    def _exact_totals(self, piece: Piece, coded: Coded) -> Floats:
+        return Inferred(piece, coded, *self.infer(coded.codes, floor=0.0)).totals()
+
+    def _predictions(self, inferred: Inferred) -> pl.DataFrame:
+        names = self.class_names or range(self.n_classes)
+        columns = {f"p_{name}": column for name, column in zip(names, inferred.posterior.T, strict=True)}
+        return self.coding.with_ids(
+            inferred.piece, {"class": self.class_column(inferred.classes()), **columns}
+        )
+
+    def _imputed(self, probabilities: bool, inferred: Inferred) -> pl.DataFrame:
+        codes = inferred.coded.codes.copy()
+        certainty = np.ones(codes.shape) if probabilities else None
+        for j, probs in enumerate(self.item_probs.values()):
+            blank = np.flatnonzero(codes[j] == BLANK)
+            expected = inferred.posterior[blank] @ probs
+            codes[j, blank] = expected.argmax(axis=1)
+            if certainty is not None:
+                certainty[j, blank] = expected.max(axis=1)
+        return self.coding.fill(inferred.piece, codes, certainty)
+
+
+def _added(totals: Iterator[Floats], data: Table) -> tuple[float, float]:
+    log_likelihood, n_rows = np.sum(list(totals), axis=0).tolist()
+    if not n_rows:
+        raise InputError(f"There is nothing to score: no row of {data.origin} has an answer.")
+    return log_likelihood, n_rows

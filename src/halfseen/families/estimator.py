@@ -1,0 +1,118 @@
+"""The scikit-learn face that the families share. An estimator holds settings and wraps a result."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from halfseen.data.frames import as_piece, as_table, library_of
+from halfseen.data.table import Table
+from halfseen.em.search import Record
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError
+from halfseen.families.presentation import Presentable
+
+Fitted = TypeVar("Fitted")
+
+
+class Estimator(Presentable, BaseEstimator, Generic[Fitted]):  # type: ignore[misc]
+    result_: Fitted
+    n_jobs: int | None = None
+    _library = "polars"
+
+    @classmethod
+    def from_result(cls, result: Fitted) -> Self:
+        """A fitted estimator with the settings that gave this result."""
+        estimator = cls(**cls._parameters_of(result))
+        estimator._adopt(result, cls._columns_of(result))
+        return estimator
+
+    @classmethod
+    def _parameters_of(cls, result: Fitted) -> dict[str, Any]:
+        raise NotImplementedError
+
+    @classmethod
+    def _columns_of(cls, result: Any) -> Sequence[str]:
+        return result.coding.names
+
+    def _adopt(self, result: Fitted, columns: Sequence[str], X: Any = None) -> Self:
+        """Become fitted. `columns` are the names of all columns of the training table X."""
+        self.result_, self._library = result, library_of(X)
+        self.n_features_in_ = len(columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if any(name != str(position) for position, name in enumerate(columns)):
+            self.feature_names_in_ = np.array(columns, dtype=object)
+        return self
+
+    def _fitted(self) -> Fitted:
+        if "result_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.result_
+
+    def _new_rows(self, X: Any, sample_weight: Any = None, beside: pl.DataFrame | None = None) -> Table:
+        """A frame's columns go by name, and an array's are those of the training table, in order."""
+        self._fitted()
+        if not hasattr(X, "columns"):
+            X = as_piece(X)
+            if len(X.names) != self.n_features_in_:
+                raise InputError(
+                    f"X has {len(X.names)} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input. Pass a frame to have columns matched by name."
+                )
+            X = X.renamed(tuple(getattr(self, "feature_names_in_", X.names)))
+        return as_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs)
+
+
+class EMEstimator(Estimator[Fitted]):
+    """For results with a `record` of their EM fit."""
+
+    max_iter: int
+    tol: float | None
+    accelerate: bool
+    random_state: Any
+
+    @property
+    def log_likelihood_(self) -> float:
+        """The total over the training rows."""
+        return self._record().log_likelihood
+
+    @property
+    def history_(self) -> Any:
+        """The log-likelihood after each iteration of the start that was kept, the first being the start's."""
+        return self._record().history
+
+    @property
+    def n_iter_(self) -> int:
+        return self._record().n_iter
+
+    @property
+    def converged_(self) -> bool:
+        return self._record().converged
+
+    def _record(self) -> Record:
+        return self._fitted().record  # type: ignore[attr-defined]
+
+    def _settings(self, n_init: int | str = "auto") -> Settings:
+        starts: Any = None if n_init == "auto" else n_init
+        return Settings(self.max_iter, self.tol, bool(self.accelerate), starts, as_seed(self.random_state))
+
+    @staticmethod
+    def _parameters_in(settings: Settings) -> dict[str, Any]:
+        """The reverse of `_settings`, apart from the number of starts."""
+        return {
+            "max_iter": settings.max_iter,
+            "tol": settings.tol,
+            "accelerate": settings.accelerate,
+            "random_state": settings.seed,
+        }
+
+
+def as_seed(random_state: Any) -> Any:
+    """None and NumPy's generators give a fresh seed, as in scikit-learn."""
+    if random_state is None or isinstance(random_state, np.random.Generator | np.random.RandomState):
+        source = np.random.default_rng() if random_state is None else random_state
+        return int.from_bytes(source.bytes(4))
+    return random_state

@@ -1,0 +1,57 @@
+"""The kinds of saved model, and where each one's code is. Nothing is imported until a kind is asked for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from halfseen.errors import InputError
+from halfseen.families.result import Result
+from halfseen.formats import model_file
+from halfseen.formats.output import PathLike
+
+if TYPE_CHECKING:
+    from halfseen.report.document import Document
+
+
+class Kind(NamedTuple):
+    """Each is `module:name`, below `halfseen.families`."""
+
+    result: str
+    describe: str
+    """A function from the result to its `Document`."""
+    estimator: str
+    """A class whose `from_result` gives the Python face of the result."""
+
+
+KINDS = {
+    "latent class": Kind(
+        "classes.result:ClassFit", "classes.report:describe", "classes.estimator:LatentClass"
+    ),
+    "class study": Kind(
+        "classes.study:Comparison", "classes.report:describe_study", "classes.estimator:Study"
+    ),
+}
+
+
+def load_result(path: PathLike) -> Result:
+    return model_file.load(path, _result_class)
+
+
+def load(path: PathLike) -> Any:
+    """Open a model file, whether Python or the command line saved it, as a fitted estimator."""
+    result = load_result(path)
+    return _find(KINDS[result.kind].estimator).from_result(result)
+
+
+def describe(result: Result) -> "Document":
+    return _find(KINDS[result.kind].describe)(result)
+
+
+def _result_class(kind: str) -> type[Result]:
+    if kind not in KINDS:
+        raise InputError(f"it holds a model of the unknown kind {kind!r}. Upgrade halfseen.")
+    return _find(KINDS[kind].result)
+
+
+def _find(place: str) -> Any:
+    module, name = place.split(":")
+    return getattr(import_module(f"halfseen.families.{module}"), name)

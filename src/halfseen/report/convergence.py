@@ -1,0 +1,72 @@
+"""How an EM fit went, in words, as a table and as a plot."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from halfseen.em.search import Record
+from halfseen.errors import counted
+from halfseen.report.document import Grid, Plot, Text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def convergence_text(record: Record) -> Text:
+    method = "accelerated EM" if record.settings.accelerate else "textbook EM"
+    iterations = f"{counted(record.n_iter, 'iteration')} of {method}"
+    if record.settings.tol is None:
+        return Text(f"Ran exactly {iterations}, without testing for convergence.")
+    if not record.converged:
+        return Text(f"Not converged after {iterations}. Raise --max-iter (max_iter).", is_warning=True)
+    return Text(f"Converged after {iterations}. {_search_in_words(record)}".strip())
+
+
+def _search_in_words(record: Record) -> str:
+    if record.starts == 1:
+        return ""
+    shaken = f", and the best fit was shaken {record.shakes:,} times" if record.shakes else ""
+    effort = f"{record.reached_best:,} of {record.starts:,} starts reached it (seed {record.settings.seed}){shaken}."
+    verdict = {
+        "replicated": "The best fit was replicated",
+        "budget": "The search spent its budget before the best fit was replicated, so a better one may exist",
+        "starts": "This is the best fit of the starts asked for",
+    }
+    return f"{verdict[record.ending]}: {effort}"
+
+
+def history_grid(history: pl.DataFrame) -> Grid:
+    formats = {name: ".4f" for name, dtype in history.schema.items() if dtype.is_float()}
+    return Grid("History", history.with_row_index("iteration"), formats=formats, is_whole=True)
+
+
+def convergence_plot(records: Mapping[str, Record]) -> Plot:
+    caption = "The log-likelihood still to be gained at each iteration of the start that was kept."
+    return Plot("convergence", "Convergence", partial(_draw, records), caption)
+
+
+def _draw(records: Mapping[str, Record]) -> "Figure":
+    from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+
+    from halfseen.report.style import new_figure
+
+    figure = new_figure(7, 3)
+    axes = figure.subplots()
+    axes.set(xlabel="iteration", ylabel="below the final log-likelihood", yscale="log")
+    for label, record in records.items():
+        left = record.log_likelihood - record.history
+        shown = np.flatnonzero(np.isfinite(left) & (left > 1e-9))
+        if len(shown):
+            axes.plot(shown, left[shown], label=label, marker="." if len(shown) < 50 else None)
+    if not axes.lines:
+        axes.text(0.5, 0.5, "The start was already the optimum.", ha="center", transform=axes.transAxes)
+    elif len(records) > 1:
+        figure.legend(loc="outside right upper")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set(
+        major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter()
+    )
+    return figure

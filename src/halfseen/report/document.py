@@ -1,0 +1,70 @@
+"""What a family has to say about a result, apart from how it is shown."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of results."""
+
+    title: str
+    frame: pl.DataFrame
+    caption: str = ""
+    formats: Mapping[str, str] = field(default_factory=dict)
+    """Format specifications by column. Other floats get three decimals."""
+    marked_row: int | None = None
+    page_only: bool = False
+    """Too long or too detailed for a terminal."""
+    is_whole: bool = False
+    """Asked for by name, so that a terminal shows every row."""
+
+    def cells(self, most_rows: int) -> list[tuple[str, ...]]:
+        columns = [
+            [format_cell(value, self.formats.get(column.name)) for value in column.to_list()]
+            for column in self.frame.head(most_rows)
+        ]
+        return list(zip(*columns, strict=True))
+
+    def numeric(self) -> list[bool]:
+        return [dtype.is_numeric() for dtype in self.frame.dtypes]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Drawn only when a page or the user asks for it, since Matplotlib is slow to load."""
+
+    name: str
+    title: str
+    draw: Callable[[], "Figure"]
+    caption: str = ""
+
+
+Part = Text | Grid | Plot
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    parts: Sequence[Part]
+
+
+def format_cell(value: object, specification: str | None = None) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return format(value, specification or (".3f" if isinstance(value, float) else ""))
