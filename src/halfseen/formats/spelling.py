@@ -8,6 +8,7 @@ from halfseen.arrays import Value
 # A leading zero makes a code, not a number: 0110 is not 110. 1,000 may be one or a thousand, so it is text.
 _NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2},\d{3}$)((0|[1-9]\d*)([.,]\d+|\.)?|\.\d+)(e[+-]?\d{1,2})?", re.A)
 _MOST_DIGITS = 30
+_ORDINARY = {0xA0: " "} | {sign + 0xFEE0: chr(sign) for sign in range(ord("!"), ord("~") + 1)}
 
 MISSING_KEYS = frozenset({"", "?", ".", "na", "n/a", "nan", "#n/a", "<na>"})
 """The answer keys of the cells that are blanks in a file."""
@@ -18,13 +19,20 @@ def plain(value: Value) -> Value:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
+def plain_letters(text: str) -> str:
+    """Accents joined to their letters, and full-width signs and no-break spaces as ordinary ones."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_ORDINARY)
+
+
 def answer_key(value: Value) -> Value:
-    """What the spellings of one answer share: `Yes` and `YES ` give "yes"; `1`, `1.0` and `1,0` give 1."""
+    """What the spellings of one answer share: `Yes.` and `YES ` give "yes"; `1`, `1.0` and `1,0` give 1."""
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str):
         return plain(value)
-    text = " ".join(unicodedata.normalize("NFC", value).casefold().split())
+    text = " ".join(plain_letters(value).casefold().split())
+    if text[-1:] == "." and text[-2:-1].isalpha():
+        return text[:-1]
     digits = text.replace("−", "-")
     if len(digits) > _MOST_DIGITS or not _NUMBER.fullmatch(digits):
         return text

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from halfseen.errors import InputError
 from halfseen.formats.output import PathLike
 
@@ -59,8 +61,15 @@ def as_utf8(raw: bytes, name: str, encoding: str | None = None) -> bytes:
     if encoding or not raw.isascii() or b"\0" in raw:
         raw = _decoded(raw, name, encoding).lstrip("\ufeff").encode(errors="replace")
         if b"\0" in raw:
-            raise _not_text(name)
-    return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
+            raise _not_text(name, "it holds NUL bytes")
+    return _with_line_feeds(raw) if b"\r" in raw else raw
+
+
+def _with_line_feeds(raw: bytes) -> bytes:
+    signs = np.frombuffer(raw, np.uint8)
+    if (signs.take(np.flatnonzero(signs == ord("\r")) + 1, mode="clip") == ord("\n")).all():
+        return raw.replace(b"\r", b"")  # ten times faster than replacing a pair of bytes
+    return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _decoded(raw: bytes, name: str, encoding: str | None) -> str:
@@ -75,13 +84,13 @@ def _decoded(raw: bytes, name: str, encoding: str | None) -> str:
 
     guess = from_bytes(raw, cp_isolation=["utf_16", "cp1252"], threshold=1.0).best()
     if guess is None:
-        raise _not_text(name)
+        raise _not_text(name, "its bytes fit none of them")
     return str(guess)
 
 
-def _not_text(name: str) -> InputError:
+def _not_text(name: str, cause: str) -> InputError:
     return InputError(
-        f"{name} is not text in UTF-8, UTF-16 or Windows-1252. "
+        f"{name} is not text in UTF-8, UTF-16 or Windows-1252: {cause}. "
         "If it is text, name its encoding with --encoding (encoding= in Python)."
     )
 

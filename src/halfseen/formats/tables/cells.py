@@ -1,8 +1,11 @@
 """Columns of cells as written, in the narrowest type that loses nothing: integer, Enum or String."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,6 +18,12 @@ _INTEGER = r"^(?:0|-?[1-9][0-9]{0,17})$"
 _INTEGER_TYPES = {pl.Int8(): 2**7, pl.Int16(): 2**15, pl.Int64(): 2**63}
 
 
+class Piece(NamedTuple):
+    cells: pl.DataFrame
+    schema: Schema
+    """Kept beside the frame, which is slow to list the Enums of thousands of columns."""
+
+
 def frame_of(rows: Sequence[Sequence[str]], names: list[str]) -> pl.DataFrame:
     columns = zip(*rows, strict=True) if rows else [()] * len(names)
     return pl.DataFrame(
@@ -25,14 +34,21 @@ def frame_of(rows: Sequence[Sequence[str]], names: list[str]) -> pl.DataFrame:
     )
 
 
-def narrowed(piece: pl.DataFrame, earlier: Schema) -> pl.DataFrame:
+def narrowed(cells: pl.DataFrame, earlier: Schema) -> Piece:
     """Cast columns of strings to types that hold these cells and, if they can, those of earlier pieces."""
-    distinct = piece.select(pl.all().unique().drop_nulls().head(FEW + 1).implode()).row(0)
-    dtypes = {
-        cells.name: _narrowest(cells, values, earlier.get(cells.name, pl.Int8()))
-        for cells, values in zip(piece.iter_columns(), distinct, strict=True)
+    distinct = cells.select(pl.all().unique().drop_nulls().head(FEW + 1).implode()).row(0)
+    schema = {
+        column.name: _narrowest(column, values, earlier.get(column.name, pl.Int8()))
+        for column, values in zip(cells, distinct, strict=True)
     }
-    return piece.select(pl.nth(place).cast(dtype) for place, dtype in enumerate(dtypes.values()))
+    casts = [pl.nth(place).cast(dtype) for place, dtype in enumerate(schema.values())]
+    return Piece(cells.select(casts), earlier if schema == earlier else schema)
+
+
+def joined_alike(pieces: Iterable[Piece]) -> list[pl.DataFrame]:
+    """As few frames as the changes of type allow."""
+    runs = groupby(pieces, key=attrgetter("schema"))
+    return [pl.concat([piece.cells for piece in run]) for _, run in runs]
 
 
 def integer_type(lowest: int, highest: int) -> pl.DataType:

@@ -1,20 +1,19 @@
 """Tidy a table, given in pieces, column by column, and say what was changed."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
 
 import polars as pl
 
 from halfseen.errors import counted, listing, note
-from halfseen.formats.spelling import MISSING_KEYS, answer_key
-from halfseen.formats.tables.cells import enum_of
-from halfseen.formats.tables.census import Census, take_census
+from halfseen.formats.spelling import MISSING_KEYS
+from halfseen.formats.tables.census import Census, Part, take_census
 from halfseen.formats.tables.doubts import Doubt, may_hold_code, refuse_doubts, suspect_codes
 from halfseen.formats.tables.formulas import unescaped
 from halfseen.formats.tables.numerals import as_numbers, whole_if_possible
 from halfseen.formats.tables.reading import Reading, Treatment
-from halfseen.formats.tables.tidy import Changes, Rule, decide
+from halfseen.formats.tables.tidy import Changes, decide
 
 _LONGEST_MARKER = max(map(len, MISSING_KEYS))
 
@@ -24,44 +23,41 @@ def tidied(
 ) -> pl.DataFrame:
     """`ordered` names the Enum columns whose order the file declares."""
     rule_for = cache(decide)  # the items of a wide table mostly share their answers
-    columns, changes = {}, {}
     treatments = reading.treatments(dict.fromkeys(pieces[0].columns))
-    for (column, treatment), *parts in zip(treatments.items(), *pieces, strict=True):
-        columns[column], changes[column] = _tidied_column(parts, treatment, rule_for, column in ordered)
+    columns: dict[str, pl.Series] = {}
+    changes: dict[str, Changes] = {}
+    by_rule: list[list[pl.Expr]] = [[] for _ in pieces]
+    for place, ((column, treatment), *cells) in enumerate(zip(treatments.items(), *pieces, strict=True)):
+        parts = list(map(Part, cells))
+        if treatment.text:
+            columns[column] = unescaped(_joined_as_text(parts)).replace("", None)
+        elif all(part.dtype.is_numeric() for part in parts):
+            columns[column], changes[column] = _tidied_numbers(_joined_as_numbers(parts), treatment)
+        elif (census := take_census(parts)) is None:
+            columns[column], changes[column] = _tidied_names(_joined_as_text(parts), treatment)
+        else:
+            rule = rule_for(census, treatment)
+            rule = rule.in_order(parts[0].spellings) if column in ordered else rule
+            changes[column] = rule.changes
+            for expressions, part in zip(by_rule, parts, strict=True):
+                expressions.append(rule.applied(pl.nth(place), part).alias(column))
     refuse_doubts(name, {column: change.doubts for column, change in changes.items()})
     _note_changes(name, {column: change for column, change in changes.items() if treatments[column].used})
-    return pl.DataFrame(columns)
+    columns |= pl.concat(map(pl.DataFrame.select, pieces, by_rule)).to_dict()
+    return pl.DataFrame({column: columns[column] for column in treatments})
 
 
-def _tidied_column(
-    parts: list[pl.Series], treatment: Treatment, rule_for: Callable[[Census, Treatment], Rule], ordered: bool
-) -> tuple[pl.Series, Changes]:
-    if treatment.text:
-        return unescaped(_joined_as_text(parts)).replace("", None), Changes()
-    if all(part.dtype.is_numeric() for part in parts):
-        return _tidied_numbers(parts, treatment)
-    census = take_census(parts)
-    if census.spellings is None:
-        return _tidied_names(_joined_as_text(parts), treatment)
-    rule = rule_for(census, treatment)
-    cells = _joined([rule.apply(part) for part in parts])
-    if ordered and isinstance(declared := parts[0].dtype, pl.Enum) and not rule.dtype.is_numeric():
-        order = dict.fromkeys(rule.values[category] for category in declared.categories)
-        cells = cells.cast(pl.String).cast(enum_of(tuple(str(value) for value in order if value is not None)))
-    return cells, rule.changes
+def _joined_as_text(parts: list[Part]) -> pl.Series:
+    return pl.concat([part.cells.cast(pl.String) for part in parts])
 
 
-def _joined(parts: list[pl.Series]) -> pl.Series:
-    return parts[0] if len(parts) == 1 else pl.concat(parts)
+def _joined_as_numbers(parts: list[Part]) -> pl.Series:
+    if len(parts) == 1:
+        return parts[0].cells
+    return pl.concat([part.cells.to_frame() for part in parts], how="vertical_relaxed").to_series()
 
 
-def _joined_as_text(parts: list[pl.Series]) -> pl.Series:
-    return _joined([part.cast(pl.String) for part in parts])
-
-
-def _tidied_numbers(parts: list[pl.Series], treatment: Treatment) -> tuple[pl.Series, Changes]:
-    widest = parts[-1].dtype
-    cells = _joined([part if part.dtype == widest else part.cast(widest) for part in parts])
+def _tidied_numbers(cells: pl.Series, treatment: Treatment) -> tuple[pl.Series, Changes]:
     blanked = []
     for code in sorted(code for code in treatment.missing if not isinstance(code, str) and abs(code) < 2**53):
         if (is_code := cells.cast(pl.Float64) == code).any():
@@ -100,7 +96,7 @@ def _tidied_names(written: pl.Series, treatment: Treatment) -> tuple[pl.Series, 
     cells = cells.replace(blanks, None) if blanks else cells
     declares_text = any(isinstance(category, str) for category in treatment.known or ())
     if not declares_text and (numbers := as_numbers(cells)) is not None:
-        numbers, changes = _tidied_numbers([numbers], treatment)
+        numbers, changes = _tidied_numbers(numbers, treatment)
         return numbers, replace(changes, blanked=rule.changes.blanked + changes.blanked)
     return (cells, rule.changes) if treatment.used else (unescaped(written), Changes())
 

@@ -7,7 +7,9 @@ the bytes, and a piece that fails goes back to the `csv` module, which can name 
 
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -15,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.errors import InputError, counted
-from halfseen.formats.tables.cells import Schema, frame_of, narrowed
+from halfseen.formats.tables.cells import Piece, Schema, frame_of, narrowed
 from halfseen.formats.tables.dialect import WHITESPACE, Dialect, Record, dialect_of, find_dialect
 from halfseen.formats.tables.layout import Layout, find_layout, is_blank
 from halfseen.formats.tables.reading import Reading
@@ -23,6 +25,7 @@ from halfseen.formats.text import as_utf8, peek
 
 FIRST_PIECE_BYTES = 2**17
 PIECE_BYTES = 2**23
+_CHUNKS_AT_ONCE = 3
 _NEWLINE, _QUOTE, _ZERO = b'\n"0'
 
 
@@ -37,29 +40,36 @@ class DelimitedFile:
         self._records = self._dialect.records(text, name)
         self.layout: Layout = find_layout(self._records, name, reading, _quoted_line(text))
 
-    def pieces(self) -> Iterator[pl.DataFrame]:
-        """The cells as written, with empty ones null. A column's type may widen from piece to piece."""
-        piece = narrowed(self._frame([row for row in self._records if row[0] >= self.layout.first_line]), {})
-        schema, line = dict(piece.schema), 1 + self._head.count(b"\n")
-        yield piece
-        for chunk in self._chunks:
-            dialect = self._dialect_for(chunk)
-            piece = self._parsed(chunk, dialect, schema, line)
-            schema = dict(piece.schema)
-            line += _count(chunk, _NEWLINE)
-            yield piece
+    def pieces(self) -> Iterator[Piece]:
+        """The cells as written, with empty ones null. A column's type may differ from piece to piece."""
+        first = narrowed(self._frame([row for row in self._records if row[0] >= self.layout.first_line]), {})
+        yield first
+        schema, line = first.schema, 1 + self._head.count(b"\n")
+        # While Polars parses one chunk, the next is read and the last is checked.
+        with ThreadPoolExecutor(_CHUNKS_AT_ONCE) as pool:
+            pending: deque[tuple[Schema, Future[Piece]]] = deque()
+            for chunk in self._chunks:
+                pending.append((schema, pool.submit(self._parsed, chunk, schema, line)))
+                line += _count(chunk, _NEWLINE)
+                if len(pending) == _CHUNKS_AT_ONCE or len(chunk) < PIECE_BYTES // 4:
+                    tried, future = pending.popleft()
+                    yield (piece := future.result())
+                    schema = schema if piece.schema is tried else piece.schema
+            yield from (future.result() for _, future in pending)
 
     def _dialect_for(self, chunk: bytes) -> Dialect:
         undecided = self._dialect.separator == "\t" and b'"' not in self._head
         return dialect_of(chunk.decode(), "\t") if undecided and b'"' in chunk else self._dialect
 
-    def _parsed(self, chunk: bytes, dialect: Dialect, schema: Schema, line: int) -> pl.DataFrame:
-        if (piece := _by_polars(chunk, dialect, schema)) is not None:
-            return piece
-        piece = _by_polars(chunk, dialect, dict.fromkeys(schema, pl.String()))
-        if piece is None:
-            piece = self._frame(dialect.records(chunk.decode(), self._name, line))
-        return narrowed(piece, schema)
+    def _parsed(self, chunk: bytes, schema: Schema, line: int) -> Piece:
+        dialect = self._dialect_for(chunk)
+        if (cells := _by_polars(chunk, dialect, schema)) is not None:
+            return Piece(cells, schema)
+        compact = chunk.strip(b"\n") if b'"' in chunk else re.sub(rb"\n\n+", b"\n", chunk).strip(b"\n")
+        cells = _by_polars(compact, dialect, dict.fromkeys(schema, pl.String()))
+        if cells is None:
+            cells = self._frame(dialect.records(chunk.decode(), self._name, line))
+        return narrowed(cells, schema)
 
     def _frame(self, records: list[Record]) -> pl.DataFrame:
         width = self.layout.width
@@ -87,15 +97,20 @@ class DelimitedFile:
 
 def _chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
     """Whole rows as UTF-8. The first chunks are small, since the types of the columns are still settling."""
-    size = FIRST_PIECE_BYTES
-    while chunk := stream.read(size):
-        parts = [chunk, stream.readline()]
-        in_quotes = sum(_count(part, _QUOTE) for part in parts) % 2
+    size, start = FIRST_PIECE_BYTES, 0
+    while True:
+        stream.seek(start + size)
+        to_line_end = len(stream.readline())
+        stream.seek(start)
+        parts = [stream.read(size + to_line_end)]
+        if not parts[0]:
+            return
+        in_quotes = _count(parts[0], _QUOTE) % 2
         while in_quotes and (line := stream.readline()):
             parts.append(line)
             in_quotes ^= line.count(b'"') % 2
         yield as_utf8(b"".join(parts), name)
-        size = min(4 * size, PIECE_BYTES)
+        size, start = min(8 * size, PIECE_BYTES), stream.tell()
 
 
 def _quoted_line(text: str) -> int:
@@ -119,7 +134,7 @@ def _by_polars(chunk: bytes, dialect: Dialect, schema: Schema) -> pl.DataFrame |
         if has_quotes and b"\t" in chunk:
             return None
         chunk = chunk if has_quotes else _single_spaced(chunk)
-    if dialect.spaced or not chunk.strip():
+    if dialect.spaced or not chunk or chunk.isspace():
         return None
     with suppress(pl.exceptions.PolarsError):
         piece = pl.read_csv(
@@ -146,7 +161,7 @@ def _has_every_cell(piece: pl.DataFrame, chunk: bytes, separator: str) -> bool:
     """Polars pads a short row with nulls."""
     if separator == WHITESPACE:
         return not any(piece.null_count().row(0))
-    if not piece.to_series(piece.width - 1).has_nulls():
+    if not piece.to_series(-1).has_nulls():
         return True
     inside = _matches(piece, pl.escape_regex(separator)) if b'"' in chunk else 0
     return piece.width > 1 and _count(chunk, ord(separator)) - inside == piece.height * (piece.width - 1)
@@ -157,8 +172,10 @@ def _kept_zeros(piece: pl.DataFrame, chunk: bytes, separator: str) -> bool:
     if b"0" not in chunk or not any(dtype.is_integer() for dtype in piece.dtypes):
         return True
     signs = np.frombuffer(chunk, np.uint8)
-    zeros = np.flatnonzero((signs[:-1] == _ZERO) & (signs[1:] - np.uint8(_ZERO) < 10))
-    leading = np.count_nonzero(np.isin(signs[zeros - 1], [ord(separator), _NEWLINE, _QUOTE]) | (zeros == 0))
+    before = signs[:-2]
+    starts = (before == ord(separator)) | (before == _NEWLINE) | (before == _QUOTE)
+    leading = np.count_nonzero(starts & (signs[1:-1] == _ZERO) & (signs[2:] - np.uint8(_ZERO) < 10))
+    leading += bool(re.match(rb"0[0-9]", chunk))
     return not leading or leading == _matches(piece, rf'(?:^|[\n"]|{pl.escape_regex(separator)})0[0-9]')
 
 

@@ -23,7 +23,7 @@ class Doubt:
 
 
 def may_hold_code(lowest: float, highest: float) -> bool:
-    return lowest <= -9 or highest >= 9
+    return lowest in _NEGATIVE_CODES or highest in _FAR_CODES or highest == 9
 
 
 def suspect_codes(keys: Collection[Value], rows: int, quantity: bool) -> list[int]:
@@ -44,7 +44,9 @@ def suspect_codes(keys: Collection[Value], rows: int, quantity: bool) -> list[in
 
 
 def _below(codes: set[int], rest: list[float], rows: int, quantity: bool) -> bool:
-    return rest[0] >= 0 or (not quantity and _is_run(rest, holes=0) and rest[0] > max(codes) + 2)
+    if quantity:
+        return rest[0] >= 0 and (rows >= _ENOUGH_ROWS or max(codes) < -90)
+    return rest[0] >= 0 or (_is_run(rest, holes=0) and rest[0] > max(codes) + 2)
 
 
 def _far_above(codes: set[int], rest: list[float], rows: int, quantity: bool) -> bool:
@@ -78,7 +80,7 @@ def may_be_abbreviation(marker: str, answers: Iterable[str]) -> bool:
     alike = {"NA": r"[A-Z]{2,5}", "Na": r"[A-Z][a-z]?", "na": r"[a-z]{2}"}.get(marker, "")
     others = [answer for answer in answers if answer.lower() not in ("yes", "no", "si", "ja")]
     codes = [answer for answer in others if re.fullmatch(alike, answer)]
-    telling = any(len(code) == 2 and code not in ("DK", "OK") or code in ("EMEA", "APAC") for code in codes)
+    telling = any((len(code) == 2 and code not in ("DK", "OK")) or code in ("EMEA", "APAC") for code in codes)
     return telling and 2 * len(codes) > len(others)
 
 

@@ -1,6 +1,7 @@
 """Where a table starts among the first rows of a file or a sheet, and what its columns are called."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from halfseen.formats.tables.reading import Reading
 
 MOST_COLUMNS = 100_000
 _MOST_TITLES = 30
+_WORDS_OF_PROSE = 5
 _COLUMNS_ASKED = 200
 _ROWS_ASKED = 1000
 
@@ -32,7 +34,9 @@ class Layout:
     def names(self) -> list[str]:
         if self.header is None:
             return [str(place) for place in range(self.width)]
-        return _distinct_names([unescaped_cell(cell.strip()) for cell in self._padded_header])
+        return _distinct_names(
+            [unescaped_cell(unicodedata.normalize("NFC", cell).strip()) for cell in self._padded_header]
+        )
 
     @property
     def unnamed(self) -> list[bool]:
@@ -55,7 +59,7 @@ def find_layout(records: list[Record], name: str, reading: Reading, quoted_line:
     if start:
         titles = [" ".join(filter(None, row))[:60] for row in rows[:start]]
         note(f"{name}: skipped {counted(start, 'line')} above the table: {listing(titles, 2)}.")
-    first, below = rows[start], rows[start + 1 :]
+    first, below = rows[start], rows[start + 1 : start + _ROWS_ASKED]
     has_header = reading.header
     if has_header is None:
         has_header = lines[start] == quoted_line or _is_header(first, below, reading)
@@ -70,7 +74,8 @@ def find_layout(records: list[Record], name: str, reading: Reading, quoted_line:
         first = ["", *first]
     trailing = below and all(_reach(row) <= len(first) for row in below)
     width = max(len(first), _usual_width(below)) if trailing else len(first)
-    return Layout(next((line for line, _ in records if line > lines[start]), 2**62), first, width)
+    last = start + _count_descriptions(filled[start + 1 : start + _ROWS_ASKED], name, reading)
+    return Layout(next((line for line, _ in records if line > lines[last]), lines[last] + 1), first, width)
 
 
 def check_width(width: int, name: str) -> None:
@@ -108,7 +113,7 @@ def _lacks_row_names(header: Row, below: list[Row]) -> bool:
 
 
 def _count_titles(records: list[Record], reading: Reading) -> int:
-    rows = [cells for _, cells in records]
+    rows = [cells for _, cells in records[:_ROWS_ASKED]]
     width = _usual_width(rows[::-1])
     reach = max(_reach(row) for row in rows[-_MOST_TITLES:])
     start = 0
@@ -129,6 +134,37 @@ def _count_titles(records: list[Record], reading: Reading) -> int:
         ):
             start = place + 1
     return start
+
+
+def _count_descriptions(records: list[Record], name: str, reading: Reading) -> int:
+    """The rows between the header and the answers. Only those of Qualtrics are sure to be no answers."""
+    rows = [cells for _, cells in records]
+    if len(rows) > 1 and rows[1][0].startswith('{"ImportId"'):
+        note(f"{name}: skipped the two rows in which Qualtrics describes the questions.")
+        return 2
+    if len(rows) < 4 or reading.header:
+        return 0
+    codes = {answer_key(code.rpartition("=")[2]) for code in (*reading.missing, *reading.keep)}
+    codes |= {answer_key(category) for categories in reading.known.values() for category in categories}
+    cells = [cell for cell in rows[0] if cell.strip()]
+    if any(_is_number(cell) or answer_key(cell) in codes for cell in cells):
+        return 0
+    names, answers = _votes(rows[0], rows[1:], reading)
+    if (
+        answers
+        or names < max(2, 0.75 * len(cells[:_COLUMNS_ASKED]))
+        or (len(rows) < 30 and not _over_numbers(rows))
+    ):
+        return 0
+    raise InputError(
+        f"{name}, line {records[0][0]}: {listing(cells, 3)} looks like a second header, of units or questions. "
+        "Delete that row, or give --header (header=True in Python) if it holds answers."
+    )
+
+
+def _over_numbers(rows: list[Row]) -> bool:
+    places = [place for place, cell in enumerate(rows[0]) if cell.strip()]
+    return all(_is_number("".join(rows[1][place : place + 1])) for place in places)
 
 
 def _recurs(row: Row, below: list[Row]) -> bool:
@@ -196,6 +232,8 @@ def _looks_like_name(cell: str, column: Row, known: Sequence[Value]) -> bool | N
         return False
     if not answers:
         return None
+    if min(cell.count(" "), sum(answer.count(" ") for answer in answers) / len(answers)) >= _WORDS_OF_PROSE:
+        return False if len(column) < 2 * len(set(column)) else None
     if _is_number(cell):
         return True if len(answers) <= 12 and len(column) >= 10 * len(answers) else None
     return True if all(map(_is_number, answers)) or len(column) >= 4 * len(set(column)) else None

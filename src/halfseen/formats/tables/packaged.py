@@ -1,7 +1,6 @@
-"""Tables that are not text: Parquet, Excel, SPSS and Stata."""
+"""Tables whose columns have types: Parquet, SPSS and Stata."""
 
 import io
-import zipfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,13 +11,11 @@ from typing import BinaryIO
 import polars as pl
 
 from halfseen.arrays import Value
-from halfseen.errors import InputError, listing, note, suggestion
+from halfseen.errors import InputError
 from halfseen.formats.spelling import answer_key, natural_order, plain
-from halfseen.formats.tables.layout import Layout, check_width, find_layout
+from halfseen.formats.tables.layout import check_width
 from halfseen.formats.tables.reading import Reading, Treatment
-from halfseen.formats.text import check_unzipped_size
 
-_HEAD_ROWS = 1000
 _MOST_UNLABELLED = 12
 
 
@@ -32,7 +29,7 @@ def extra(module: str, name: str, purpose: str) -> ModuleType:
 
 
 @contextmanager
-def _as_format(name: str, kind: str) -> Iterator[None]:
+def as_format(name: str, kind: str) -> Iterator[None]:
     """The libraries have no common error for a damaged file, and those in Rust may panic."""
     try:
         yield
@@ -44,8 +41,11 @@ def _as_format(name: str, kind: str) -> Iterator[None]:
 
 
 def read_parquet(stream: BinaryIO, name: str, reading: Reading) -> pl.DataFrame:
-    with _as_format(name, "Parquet"):
-        return _plainly_typed(pl.read_parquet(stream), name, reading)
+    with as_format(name, "Parquet"):
+        table = pl.read_parquet(stream)
+        if "row" not in table.columns:
+            table = table.rename({"__index_level_0__": "row"}, strict=False)  # the index of pandas
+        return _plainly_typed(table, name, reading)
 
 
 def _plainly_typed(table: pl.DataFrame, name: str, reading: Reading) -> pl.DataFrame:
@@ -72,39 +72,11 @@ def _plainly_typed(table: pl.DataFrame, name: str, reading: Reading) -> pl.DataF
     return pl.DataFrame(columns)
 
 
-def read_sheet(stream: BinaryIO, name: str, reading: Reading) -> tuple[pl.DataFrame, Layout]:
-    fastexcel = extra("fastexcel", "excel", f"Reading {name}")
-    with _as_format(name, "an Excel workbook"):
-        content = stream.read()
-        if content.startswith(b"PK"):
-            check_unzipped_size(sum(part.file_size for part in zipfile.ZipFile(stream).infolist()), name)
-        book = fastexcel.read_excel(content)
-        sheet = _chosen_sheet(book.sheet_names, name, reading.sheet)
-        cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        head = cells.head(_HEAD_ROWS).fill_null("").iter_rows()
-        layout = find_layout([(line, list(row)) for line, row in enumerate(head, 1)], name, reading)
-        cells = cells.slice(min(layout.first_line - 1, cells.height))
-        cells.columns = layout.names
-        return cells, layout
-
-
-def _chosen_sheet(sheets: list[str], name: str, wanted: str | None) -> str:
-    if wanted is None:
-        if len(sheets) > 1:
-            note(f"{name}: read the first of the sheets {listing(sheets)}. --sheet (sheet=) names another.")
-        return sheets[0]
-    if wanted in sheets:
-        return wanted
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
-        return sheets[int(wanted) - 1]
-    raise InputError(f"{name} has no sheet {wanted!r}. {suggestion(wanted, sheets)}")
-
-
 def read_labelled(stream: BinaryIO, name: str, reading: Reading, program: str) -> pl.DataFrame:
     """An SPSS or Stata file: declared missing codes are blanks, and value labels are the answers."""
     pyreadstat = extra("pyreadstat", program.lower(), f"Reading {name}")
     read = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta
-    with _as_format(name, f"a file of {program}"):
+    with as_format(name, f"a file of {program}"):
         table, about = read(io.BytesIO(stream.read()), encoding=reading.encoding, output_format="polars")
         table = _plainly_typed(table, name, reading)
     treatments, labels = reading.treatments(table.columns), about.variable_value_labels

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
 from typing import BinaryIO
 
 import polars as pl
@@ -11,9 +10,11 @@ from halfseen.arrays import Value
 from halfseen.errors import InputError, listing, suggestion
 from halfseen.formats.output import PathLike
 from halfseen.formats.tables import packaged
+from halfseen.formats.tables.cells import joined_alike
 from halfseen.formats.tables.columns import tidied
 from halfseen.formats.tables.delimited import DelimitedFile
 from halfseen.formats.tables.reading import Reading
+from halfseen.formats.tables.sheets import read_sheet
 from halfseen.formats.tables.trimming import trimmed
 from halfseen.formats.text import open_bytes, peek, source_name
 
@@ -124,10 +125,9 @@ def _pieces(stream: BinaryIO, name: str, reading: Reading) -> tuple[list[pl.Data
     kind = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, start)), None)
     if kind is None:
         file = DelimitedFile(stream, name, reading)
-        pieces = [pl.concat(alike) for _, alike in groupby(file.pieces(), key=lambda piece: piece.dtypes)]
-        return trimmed(pieces, file.layout, name), set()
+        return trimmed(joined_alike(file.pieces()), file.layout, name), set()
     if kind == "Excel":
-        table, layout = packaged.read_sheet(stream, name, reading)
+        table, layout = read_sheet(stream, name, reading)
         return trimmed([table], layout, name), set()
     if kind == "Parquet":
         table = packaged.read_parquet(stream, name, reading)

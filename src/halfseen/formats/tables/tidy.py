@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from halfseen.arrays import Value
-from halfseen.formats.spelling import MISSING_KEYS, answer_key, natural_order
+from halfseen.formats.spelling import MISSING_KEYS, answer_key, natural_order, plain_letters
 from halfseen.formats.tables import doubts
 from halfseen.formats.tables.cells import enum_of, integer_type
-from halfseen.formats.tables.census import Census
+from halfseen.formats.tables.census import Census, Part
 from halfseen.formats.tables.doubts import Doubt
 from halfseen.formats.tables.formulas import unescaped_cell
 from halfseen.formats.tables.numerals import as_numbers
@@ -35,23 +34,27 @@ class Rule:
     values: dict[str, Value | None]
     dtype: pl.DataType
     changes: Changes = Changes()
+    _lookups: dict[tuple[str, ...], pl.Expr] = field(default_factory=dict, compare=False, repr=False)
 
-    def apply(self, cells: pl.Series) -> pl.Series:
-        if cells.dtype.is_integer() and self.dtype.is_integer() and not self.changes.blanked:
-            return cells.cast(self.dtype)
-        if not isinstance(cells.dtype, pl.Enum):
-            spellings = cells.unique().drop_nulls()
-            tidy = pl.Series([self.values[str(cell)] for cell in spellings], dtype=self.dtype)
-            return cells.replace_strict(spellings, tidy, default=None, return_dtype=self.dtype)
-        values = [self.values[spelling] for spelling in cells.dtype.categories]
-        if cells.dtype == self.dtype and values == cells.dtype.categories.to_list():
-            return cells
-        return pl.Series(cells.name, [*values, None], self.dtype).gather(cells.to_physical())
+    def applied(self, cells: pl.Expr, part: Part) -> pl.Expr:
+        if part.spellings not in self._lookups:
+            values = [self.values[spelling] for spelling in part.spellings]
+            self._lookups[part.spellings] = pl.lit(pl.Series([*values, None], dtype=self.dtype))
+        lookup = self._lookups[part.spellings]
+        if not isinstance(part.dtype, pl.Enum):
+            return lookup.gather(cells.cast(pl.String).cast(enum_of(part.spellings)).to_physical())
+        unchanged = all(self.values[spelling] == spelling for spelling in part.spellings)
+        return cells if unchanged and part.dtype == self.dtype else lookup.gather(cells.to_physical())
+
+    def in_order(self, declared: Iterable[str]) -> "Rule":
+        if self.dtype.is_numeric():
+            return self
+        order = dict.fromkeys(str(self.values[cell]) for cell in declared if self.values[cell] is not None)
+        return Rule(self.values, enum_of(tuple(order)), self.changes)
 
 
 def decide(census: Census, treatment: Treatment) -> Rule:
-    assert census.spellings is not None
-    cells = {spelling: unescaped_cell(spelling.strip()) for spelling in census.spellings}
+    cells = {spelling: unescaped_cell(plain_letters(spelling).strip()) for spelling in census.spellings}
     answers = _as_known(cells, treatment)
     blanks = {cell for cell in cells if _is_blank(cells[cell], treatment, declared=cell in answers)}
     answers = {cell: answers.get(cell, text) for cell, text in cells.items() if cell not in blanks}

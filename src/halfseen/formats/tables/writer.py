@@ -4,19 +4,16 @@ import gzip
 import io
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
-from halfseen.errors import InputError
 from halfseen.formats.output import PathLike, whole_file
 from halfseen.formats.tables.formulas import escaped
-from halfseen.formats.tables.packaged import extra
+from halfseen.formats.tables.sheets import write_sheet
 
 _CELLS_AT_ONCE = 2**21
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 2**20, 2**14, 2**15 - 1
 
 
 def write_table(pieces: Iterable[pl.DataFrame], path: PathLike | None) -> None:
@@ -30,7 +27,7 @@ def write_table(pieces: Iterable[pl.DataFrame], path: PathLike | None) -> None:
         if name.endswith(".parquet"):
             _write_parquet(pieces, scratch)
         elif name.endswith(".xlsx"):
-            _write_sheet(pieces, scratch, str(path))
+            write_sheet(pieces, scratch, str(path))
         else:
             with scratch.open("wb") as file:
                 for text in _delimited(pieces, "\t" if name.endswith((".tsv", ".tsv.gz")) else ","):
@@ -80,27 +77,3 @@ def _escaped_column(cells: pl.Series) -> pl.Series:
 
 def _write_parquet(pieces: Iterable[pl.DataFrame], path: Path) -> None:
     pl.concat(pieces, how="vertical_relaxed").write_parquet(path)
-
-
-def _write_sheet(pieces: Iterable[pl.DataFrame], path: Path, name: str) -> None:
-    xlsxwriter = extra("xlsxwriter", "excel", f"Writing {name}")
-    options = {"constant_memory": True, "nan_inf_to_errors": True}
-    with xlsxwriter.Workbook(path, options) as book:
-        sheet = book.add_worksheet()
-        sheet.add_write_handler(
-            str, lambda sheet, *cell: sheet.write_string(*cell)
-        )  # never a formula or link
-        written = 0
-        for piece in pieces:
-            if written + piece.height + (not written) > _SHEET_ROWS or piece.width > _SHEET_COLUMNS:
-                raise _beyond_excel(name, f"{_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns")
-            for row in chain([] if written else [piece.columns], piece.iter_rows()):
-                # A sheet's numbers are floats, which would round a long ID.
-                cells = [str(cell) if isinstance(cell, int) and abs(cell) >= 10**15 else cell for cell in row]
-                if sheet.write_row(written, 0, cells):
-                    raise _beyond_excel(name, f"{_SHEET_CHARACTERS:,} characters in a cell")
-                written += 1
-
-
-def _beyond_excel(name: str, limit: str) -> InputError:
-    return InputError(f"Cannot write {name}: a sheet holds at most {limit}. Name a .csv or .parquet file.")

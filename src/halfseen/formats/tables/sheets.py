@@ -1,0 +1,116 @@
+"""Excel workbooks, in and out."""
+
+import re
+import zipfile
+from collections.abc import Iterable
+from itertools import chain
+from math import isfinite
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from halfseen.errors import InputError, listing, note, suggestion
+from halfseen.formats.tables.layout import Layout, find_layout
+from halfseen.formats.tables.packaged import as_format, extra
+from halfseen.formats.tables.reading import Reading
+from halfseen.formats.text import check_unzipped_size
+
+MOST_CELLS = 10**8
+_HEAD_ROWS = 1000
+_ROWS, _COLUMNS, _CHARACTERS = 2**20, 2**14, 2**15 - 1
+
+
+def read_sheet(stream: BinaryIO, name: str, reading: Reading) -> tuple[pl.DataFrame, Layout]:
+    """The cells below the header, as text."""
+    fastexcel = extra("fastexcel", "excel", f"Reading {name}")
+    with as_format(name, "an Excel workbook"):
+        content = stream.read()
+        if content.startswith(b"PK"):
+            _check_size(zipfile.ZipFile(stream), name)
+        book = fastexcel.read_excel(content)
+        title = _main_sheet(book, name) if reading.sheet is None else _named_sheet(book, name, reading.sheet)
+        texts, numbers = (_load(book, title, dtype).to_polars() for dtype in ("string", "float"))
+    cells = pl.DataFrame(list(map(_as_shown, texts, numbers)))
+    head = cells.head(_HEAD_ROWS).fill_null("").iter_rows()
+    layout = find_layout([(line, list(row)) for line, row in enumerate(head, 1)], name, reading)
+    cells = cells.slice(layout.first_line - 1)[:, : layout.width]
+    cells.columns = layout.names[: cells.width]
+    return cells, layout
+
+
+def _load(book: Any, title: str, dtype: str = "string") -> Any:
+    return book.load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype)
+
+
+def _as_shown(texts: pl.Series, numbers: pl.Series) -> pl.Series:
+    """As text, fastexcel rounds numbers to nine decimals, gives dates a time, and writes TRUE small."""
+    rounded = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    truths = (texts.is_in(["true", "false"]) & numbers.is_not_null()).fill_null(False)
+    texts = numbers.cast(pl.String).zip_with(rounded, texts.str.to_uppercase().zip_with(truths, texts))
+    return texts.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}").replace("", None)
+
+
+def _check_size(archive: zipfile.ZipFile, name: str) -> None:
+    """One stray cell in a far corner makes fastexcel set aside memory for all the cells before it."""
+    check_unzipped_size(sum(part.file_size for part in archive.infolist()), name)
+    for part in archive.namelist():
+        with archive.open(part) as content:
+            corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', content.read(4096))
+        if corner:
+            width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(corner[1][::-1]))
+            if width * int(corner[2]) > MOST_CELLS:
+                raise InputError(
+                    f"{name} has a sheet that reaches to cell {b''.join(corner.groups()).decode()}, over the "
+                    f"limit of {MOST_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
+                )
+
+
+def _named_sheet(book: Any, name: str, wanted: str) -> str:
+    numbered = {str(number): title for number, title in enumerate(book.sheet_names, 1)}
+    if wanted not in book.sheet_names and wanted not in numbered:
+        raise InputError(f"{name} has no sheet {wanted!r}. {suggestion(wanted, book.sheet_names)}")
+    return wanted if wanted in book.sheet_names else numbered[wanted]
+
+
+def _main_sheet(book: Any, name: str) -> str:
+    """The first sheet that is more than a cover, provided that no later one is larger."""
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    sheets = [_load(book, title) for title in book.sheet_names]
+    tables = [
+        sheet for sheet in sheets if sheet.visible == "visible" and sheet.height > 1 and sheet.width > 1
+    ]
+    largest = max(tables or sheets, key=lambda sheet: sheet.height * sheet.width)
+    choices = f"{name} has the sheets {listing(book.sheet_names)}"
+    if tables and largest is not tables[0]:
+        raise InputError(f"{choices}. Name the one to read with --sheet (sheet= in Python).")
+    if sum(sheet.height > 0 for sheet in sheets) > 1:
+        note(f"{choices}; read {largest.name!r}. --sheet (sheet= in Python) names another.")
+    return largest.name
+
+
+def write_sheet(pieces: Iterable[pl.DataFrame], path: Path, name: str) -> None:
+    xlsxwriter = extra("xlsxwriter", "excel", f"Writing {name}")
+    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))  # no formula, no link
+        written = 0
+        for piece in pieces:
+            if max(written, 1) + piece.height > _ROWS or piece.width > _COLUMNS:
+                raise _beyond_excel(name, f"{_ROWS:,} rows and {_COLUMNS:,} columns")
+            for row in chain([] if written else [piece.columns], piece.iter_rows()):
+                if sheet.write_row(written, 0, list(map(_storable, row))):
+                    raise _beyond_excel(name, f"{_CHARACTERS:,} characters in a cell")
+                written += 1
+
+
+def _storable(cell: object) -> object:
+    """A sheet's numbers are finite, and have too few digits for a long ID."""
+    if isinstance(cell, float) and isfinite(cell):
+        return cell
+    return cell if cell is None or (isinstance(cell, int) and abs(cell) < 10**15) else str(cell)
+
+
+def _beyond_excel(name: str, limit: str) -> InputError:
+    return InputError(f"Cannot write {name}: a sheet holds at most {limit}. Name a .csv or .parquet file.")
