@@ -9,14 +9,13 @@ import numpy as np
 from halfseen.arrays import Floats, Ints
 from halfseen.compiled.lanes import WIDTH
 from halfseen.data.coding import Coding
+from halfseen.data.patterns import collapse, is_worth_merging, merged, only
 from halfseen.data.sources import Memory, Source
-from halfseen.data.table import block_bounds
 from halfseen.data.tally import Tally
 from halfseen.families.classes.kernels import NOTHING, Packing, pack, sweep
 
 _ENTRY_COST = 2.5  # of building and emptying one table entry, in look-ups
 _CACHED_ENTRIES = 2000  # over all groups; beyond it, the tables leave the processor's near caches
-_MOST_MERGED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,8 @@ def as_patterns(coding: Coding, tallies: Source[Tally]) -> Patterns:
     packing = packing_for(coding.sizes, min(int(n_rows) // len(tallies), math.prod(coding.sizes.tolist())))
     blocks = tallies.map(partial(_collapse_tally, coding, packing))
     n_patterns, answered = blocks.sum(_size_of_block).tolist()
-    if len(blocks) > 1 and n_patterns <= min(_MOST_MERGED, max(n_rows / 2, 4096)):
-        blocks = _merged(blocks)
+    if is_worth_merging(len(blocks), n_patterns, n_rows):
+        blocks = Memory([Rows.of(*block) for block in merged(blocks.gather(_unpadded))], blocks.threads)
         n_patterns = blocks.sum(_size_of_block)[0]
     return Patterns(packing, blocks, int(n_patterns), answered, round(weight - answered, 6))
 
@@ -113,35 +112,10 @@ def _grouped(sizes: tuple[int, ...], most_entries: int) -> Packing:
     return Packing(np.cumsum([0, *sizes]), np.array([*first_items, len(sizes)]), np.cumsum([0, *entries]))
 
 
-def collapse(packed: Ints, weights: Floats | None) -> tuple[Ints, Floats]:
-    """Equal rows as one, in an order that does not depend on theirs. Rows without answer or weight go."""
-    hashes = np.zeros(packed.shape[1], np.uint64)
-    for group in packed:
-        hashes += group
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-    order = np.argsort(hashes)
-    packed = packed.take(order, axis=1)
-    weights = np.ones(len(order)) if weights is None else weights[order]
-    is_new = np.ones(len(order), dtype=bool)
-    is_new[1:] = (packed[:, 1:] != packed[:, :-1]).any(axis=0)
-    if not is_new.all():
-        packed, weights = packed.compress(is_new, axis=1), np.add.reduceat(weights, np.flatnonzero(is_new))
-    counted = packed.any(axis=0) & (weights > 0)
-    return (packed, weights) if counted.all() else (packed.compress(counted, axis=1), weights[counted])
-
-
 def _collapse_tally(coding: Coding, packing: Packing, tallied: Tally) -> Rows:
-    return Rows.of(*collapse(pack(coding.recode(tallied).codes, packing), tallied.weights))
-
-
-def _merged(blocks: Source[Rows]) -> Source[Rows]:
-    """Patterns recur across blocks. Few enough of them are brought together, wherever the rows were."""
-    packed, weights = zip(*blocks.gather(_unpadded), strict=True)
-    codes, totals = collapse(np.hstack(packed), np.concatenate(weights))
-    bounds = block_bounds(len(totals), len(codes))
-    return Memory(
-        [Rows.of(codes[:, start:stop], totals[start:stop]) for start, stop in bounds], blocks.threads
-    )
+    """A row without any answer adds nothing to the likelihood, and goes."""
+    packed, weights = collapse(pack(coding.recode(tallied).codes, packing), tallied.weights)
+    return Rows.of(*only(packed.any(axis=0), packed, weights))
 
 
 def _unpadded(rows: Rows) -> tuple[Ints, Floats]:
