@@ -12,17 +12,23 @@ if TYPE_CHECKING:
     from halfseen.families.classes.estimator import LatentClass as LatentClass
     from halfseen.families.classes.estimator import compare_classes as compare_classes
     from halfseen.families.kinds import load as load
+    from halfseen.families.networks.estimator import BayesianNetwork as BayesianNetwork
+    from halfseen.families.networks.estimator import read_network as read_network
+    from halfseen.families.networks.estimator import write_network as write_network
     from halfseen.formats.tables import read_table as read_table
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "BayesianNetwork": "families.networks.estimator",
     "InputError": "errors",
     "LatentClass": "families.classes.estimator",
     "compare_classes": "families.classes.estimator",
     "example": "data.files",
     "load": "families.kinds",
+    "read_network": "families.networks.estimator",
     "read_table": "formats.tables",
+    "write_network": "families.networks.estimator",
 }
 
 __all__ = list(_HOMES)

@@ -1,3 +1,4 @@
+from halfseen.cli.node_flags import MemoryLimit
 from halfseen.cli.options import ChosenK, Data, ModelPath, ReadFlags, TableOut
 from halfseen.families.kinds import load_result
 from halfseen.formats.output import check_outputs
@@ -11,7 +12,9 @@ def command(
     *,
     out: TableOut = None,
     probabilities: bool = False,
+    each: bool = False,
     k: ChosenK = None,
+    memory_limit: MemoryLimit = None,
     read: ReadFlags = ReadFlags(),
 ) -> None:
     """Fill each blank with its most probable answer. Other cells and columns stay as they are.
@@ -22,7 +25,12 @@ def command(
     ----------
     probabilities
         Add a column for each item with the probability of what was filled in.
+    each
+        In a network, take each cell's most probable state, not the row's most probable completion.
     """
     check_outputs([out], [model, data])
     result = load_result(model).choose(k)
-    write_table(result.imputations(result.read(data, read.reading(), read.threads), probabilities), out)
+    flags = result.accepted(each=each, memory_limit=memory_limit)
+    write_table(
+        result.imputations(result.read(data, read.reading(), read.threads), probabilities, **flags), out
+    )

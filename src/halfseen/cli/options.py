@@ -71,10 +71,20 @@ class ColumnFlags:
     counts: str | None = None
     """The column that says how many cases each row stands for."""
 
-    def open(self, data: str, read: ReadFlags, also: Iterable[str] = (), **settled: Any) -> Table:
-        """The training table. `also` are columns in use whatever --columns says, such as labels."""
+    def open(
+        self,
+        data: str,
+        read: ReadFlags,
+        also: Iterable[str] = (),
+        only: Sequence[str] | None = None,
+        **settled: Any,
+    ) -> Table:
+        """The training table. `also` are columns in use whatever --columns says, such as labels.
+
+        `only` are all the columns that the model can use, if it names them; the table need not have them.
+        """
         numeric = (*settled.pop("numeric", ()), *([self.counts] if self.counts else []))
-        columns = (*self.columns, *also) if self.columns else None
+        columns = (*self.columns, *also) if self.columns else only and tuple(only)
         reading = read.reading(columns=columns, ignore=tuple(self.ignore), numeric=numeric, **settled)
         table = open_table(data, reading, read.threads)
         table.require([*self.columns, *self.ignore, *also])

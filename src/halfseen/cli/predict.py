@@ -1,16 +1,31 @@
-from halfseen.cli.options import ChosenK, Data, ModelPath, ReadFlags, TableOut
+from halfseen.cli.node_flags import MemoryLimit
+from halfseen.cli.options import ChosenK, Data, ModelPath, Names, ReadFlags, TableOut
 from halfseen.families.kinds import load_result
 from halfseen.formats.output import check_outputs
 from halfseen.formats.tables import write_table
 
 
 def command(
-    model: ModelPath, data: Data, /, *, out: TableOut = None, k: ChosenK = None, read: ReadFlags = ReadFlags()
+    model: ModelPath,
+    data: Data,
+    /,
+    *,
+    out: TableOut = None,
+    k: ChosenK = None,
+    target: Names = (),
+    memory_limit: MemoryLimit = None,
+    read: ReadFlags = ReadFlags(),
 ) -> None:
     """Give each row's class and probabilities, in the order of the rows.
 
     For example: halfseen predict gss82.model example:gss82 --out classes.csv
+
+    Parameters
+    ----------
+    target
+        In a network, the nodes to predict; all by default.
     """
     check_outputs([out], [model, data])
     result = load_result(model).choose(k)
-    write_table(result.predictions(result.read(data, read.reading(), read.threads)), out)
+    flags = result.accepted(target=target, memory_limit=memory_limit)
+    write_table(result.predictions(result.read(data, read.reading(), read.threads), **flags), out)

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from halfseen.cli.node_flags import Do, by_node
 from halfseen.cli.options import ChosenK, ModelPath, TableOut
 from halfseen.errors import check_number
 from halfseen.families.kinds import load_result
@@ -19,6 +20,7 @@ def command(
     seed: int = 0,
     out: TableOut = None,
     k: ChosenK = None,
+    do: Do = (),
 ) -> None:
     """Draw new rows from a model.
 
@@ -34,4 +36,6 @@ def command(
     check_number("--rows", rows, 0, _MOST_ROWS, whole=True)
     check_number("--seed", seed, 0, whole=True)
     check_outputs([out], [model])
-    write_table(load_result(model).choose(k).samples(rows, seed), out)
+    result = load_result(model).choose(k)
+    flags = {"do": by_node("--do", do, result.nodes)} if result.accepted(do=do) else {}  # type: ignore[attr-defined]
+    write_table(result.samples(rows, seed, **flags), out)

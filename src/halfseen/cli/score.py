@@ -1,3 +1,4 @@
+from halfseen.cli.node_flags import MemoryLimit
 from halfseen.cli.options import ChosenK, Data, Json, ModelPath, ReadFlags
 from halfseen.cli.output import print_json
 from halfseen.families.kinds import load_result
@@ -12,6 +13,7 @@ def command(
     counts: str | None = None,
     json: Json = False,
     k: ChosenK = None,
+    memory_limit: MemoryLimit = None,
     read: ReadFlags = ReadFlags(),
 ) -> None:
     """Say how well a model suits some data.
@@ -25,7 +27,9 @@ def command(
     """
     result = load_result(model).choose(k)
     rows = result.read(data, read.reading(numeric=(counts,) if counts else ()), read.threads)
-    scores = result.scores(rows.with_counts(counts) if counts else rows)
+    scores = result.scores(
+        rows.with_counts(counts) if counts else rows, **result.accepted(memory_limit=memory_limit)
+    )
     if json:
         print_json(scores)
     else:

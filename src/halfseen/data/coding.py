@@ -1,7 +1,7 @@
 """A model's items and categories, and the way from any table to their integer codes and back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -139,15 +139,20 @@ class Coding:
                 ]
         return Coded(codes, tallied.weights, tallied.first_row, tuple(unknown))
 
-    def apply(self, table: Table, function: Callable[[Piece, Coded], Outcome]) -> Iterator[Outcome]:
-        """Run a function over new rows, in order. What the model had to treat as missing goes into notes."""
+    def apply(
+        self, table: Table, function: Callable[[Piece, Coded], Outcome], optional: Collection[str] = ()
+    ) -> Iterator[Outcome]:
+        """Run a function over new rows, in order.
+
+        What the model had to treat as missing goes into notes, unless it is an `optional` column.
+        """
         found = self.columns_in(table.names)
         if not found:
             raise InputError(
                 f"No column of {table.origin} ({listing(table.names, 4)}) is one of the model's "
                 f"({listing(self.names, 4)}). Columns are matched by name: check the header."
             )
-        if lacking := [name for name in self.names if name not in found]:
+        if lacking := [name for name in self.names if name not in found and name not in optional]:
             note(f"Treated as missing, because {table.origin} has no such column: {listing(lacking)}.")
         unseen: Counter[str] = Counter()
         for outcome, unknown in table.pieces.gather(partial(self._apply_to, function)):
@@ -201,6 +206,17 @@ def append_columns(frame: pl.DataFrame, columns: Mapping[str, object]) -> pl.Dat
     return pl.DataFrame(list(named.values()))
 
 
+def _in_type_of(column: pl.Series, item: Item) -> Item | None:
+    """Network files spell states as text, but a column that has 1 for "1" or true for "True" keeps its type."""
+    keys = [answer_key(value) for value in item.categories]
+    if not isinstance(item.categories[0], str) or len(set(keys)) < len(keys):
+        return None
+    if column.dtype == pl.Boolean and set(keys) <= {"true", "false"}:
+        return Item(column.name, tuple(key == "true" for key in keys))
+    is_numeric = column.dtype.is_numeric() and not any(isinstance(key, str) for key in keys)
+    return Item(column.name, tuple(keys)) if is_numeric else None
+
+
 def _filled(column: pl.Series, item: Item, codes: Ints) -> pl.Series:
     if not column.has_nulls():
         return column
@@ -209,6 +225,8 @@ def _filled(column: pl.Series, item: Item, codes: Ints) -> pl.Series:
         return answers
     if isinstance(column.dtype, pl.Enum) and set(item.categories) <= set(column.dtype.categories):
         answers = answers.cast(column.dtype)
+    elif (respelled := _in_type_of(column, item)) is not None:
+        answers = respelled.series(codes)
     elif column.dtype != answers.dtype and not (column.dtype.is_numeric() and answers.dtype.is_numeric()):
         column, answers = column.cast(pl.String), answers.cast(pl.String)
     return column.fill_null(answers)

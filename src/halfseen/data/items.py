@@ -12,7 +12,7 @@ from halfseen.data.bins import bin_labels, binned, quantile_cuts
 from halfseen.data.coding import Coding, Item
 from halfseen.data.columns import MOST_CATEGORIES, Column, describe_columns
 from halfseen.data.sources import Source
-from halfseen.data.table import Table
+from halfseen.data.table import Piece, Table
 from halfseen.data.tally import Tally, tally
 from halfseen.errors import InputError, check_number, listing, note
 
@@ -135,6 +135,20 @@ def _measurements_error(table: Table, names: Sequence[str]) -> InputError:
         f"Cut one at its quantiles with --bin {names[0]}={DEFAULT_BINS} (bins= in Python), leave it out with "
         "--ignore, or take each value as a category with --categorical (categorical= in Python)."
     )
+
+
+def refuse_counts_beside(table: Table, used: Sequence[str], selection: Selection) -> None:
+    """For a model that names its own columns, and would otherwise pass over a column of counts."""
+    unused = [name for name in selection.chosen(table) if name not in used and _COUNT_NAME.fullmatch(name)]
+    if unused and not any(table.pieces.gather(_has_weights)):
+        tallies = table.pieces.map(partial(tally, [*unused, *used]))
+        columns = describe_columns([*unused, *used], tallies)
+        if suspects := [column for column in columns[: len(unused)] if column.n_answers]:
+            _refuse_counts(suspects, columns, tallies)
+
+
+def _has_weights(piece: Piece) -> bool:
+    return piece.weights is not None
 
 
 def _refuse_counts(undecided: Sequence[Column], columns: Sequence[Column], tallies: Source[Tally]) -> None:

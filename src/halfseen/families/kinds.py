@@ -29,10 +29,16 @@ KINDS = {
     "class study": Kind(
         "classes.study:Comparison", "classes.report:describe_study", "classes.estimator:Study"
     ),
+    "network": Kind(
+        "networks.result:NetworkFit", "networks.report:describe", "networks.estimator:BayesianNetwork"
+    ),
 }
 
 
 def load_result(path: PathLike) -> Result:
+    """A model file, or a network file, which is a model as it stands."""
+    if not model_file.is_model_file(path) and _find("networks.storage:is_network_source")(path):
+        return _find("networks.storage:open_network")(path)
     return model_file.load(path, _result_class)
 
 

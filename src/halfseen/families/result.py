@@ -23,6 +23,8 @@ class Result:
 
     kind: ClassVar[str]
     """Its key in `families.kinds`."""
+    flags: ClassVar[frozenset[str]] = frozenset()
+    """The optional flags of the shared commands that it takes."""
 
     if TYPE_CHECKING:  # the defaults of `read` and `history` expect these fields
 
@@ -51,6 +53,17 @@ class Result:
         if k is not None:
             raise InputError(f"--k chooses among latent class models, and this is a {self.kind} model.")
         return self
+
+    def accepted(self, **flags: Any) -> dict[str, Any]:
+        """Those of a shared command's optional flags that were given, as arguments for this model's method."""
+        given = {
+            name: value
+            for name, value in flags.items()
+            if value is not None and value is not False and value != ()
+        }
+        for name in given.keys() - self.flags:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to a {self.kind} model.")
+        return given
 
     def read(self, path: PathLike, reading: Reading, n_jobs: int | None = None) -> Any:
         """New rows, read in the light of what the model knows."""

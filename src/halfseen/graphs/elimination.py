@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from halfseen.arrays import Bools, Floats, Ints
-from halfseen.compiled.jit import inlined, kernel
+from halfseen.compiled.jit import bare_kernel, inlined
 
 HOPELESS = 2.0**40
 """At a clique of more entries than this, an order is given up."""
@@ -59,7 +59,7 @@ def elimination_orders(
     return Orders(ordered, costs, widths, scratch[0, :n_largest])
 
 
-@kernel
+@bare_kernel
 def _search(given: tuple, found: tuple, scratch: tuple) -> int:  # type: ignore[type-arg]
     cards, scopes, variables, factors, early, uses = given
     ordered, costs, widths, largest = found
@@ -102,7 +102,7 @@ def _search(given: tuple, found: tuple, scratch: tuple) -> int:  # type: ignore[
     return n_largest
 
 
-@kernel
+@bare_kernel
 def _eliminate(
     edges: Ints,
     sizes: Ints,
@@ -174,7 +174,7 @@ def _fill(edges: Ints, words: int, sizes: Ints, variable: int, near: Ints, weigh
     return fill + size / (size + 1e4)
 
 
-@kernel
+@bare_kernel
 def _neighbours(edges: Ints, words: int, variable: int, near: Ints, most: int) -> int:
     count = 0
     for word in range(words):
@@ -186,7 +186,7 @@ def _neighbours(edges: Ints, words: int, variable: int, near: Ints, most: int) -
     return count
 
 
-@kernel
+@bare_kernel
 def _link(edges: Ints, words: int, near: Ints, count: int) -> bool:
     """Join the first `count` of `near` to each other, and say whether any edge is new."""
     new = 0

@@ -1,12 +1,12 @@
 """A network's probabilities as one vector, made of rows that each sum to one."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import replace
-from math import prod
 
 import numpy as np
 
-from halfseen.arrays import Floats, Value
+from halfseen.arrays import Bools, Floats, Ints
+from halfseen.em.simplex import edges_of
 from halfseen.formats.networks.description import Description, Node
 
 
@@ -18,23 +18,14 @@ def blocks_of(node: Node) -> tuple[Floats, ...]:
     return (node.table,)
 
 
-def with_blocks(node: Node, blocks: list[Floats]) -> Node:
-    if node.noisy is None:
-        return replace(node, table=blocks[0])
-    return replace(node, noisy=replace(node.noisy, links=tuple(blocks[:-1]), leak=blocks[-1]))
-
-
-def table_shape(node: Node, states: Mapping[str, tuple[Value, ...]]) -> tuple[int, ...]:
-    return tuple(len(states[name]) for name in (*node.parents, node.name))
-
-
 def as_vector(network: Description) -> Floats:
-    return np.concatenate([block.ravel() for node in network.nodes for block in blocks_of(node)], dtype=float)
+    return np.concatenate([block.ravel() for node in network.nodes for block in blocks_of(node)])
 
 
 def split(network: Description, vector: Floats) -> list[list[Floats]]:
-    """For each node, the parts of a vector that stand where its blocks do, in their shapes."""
-    parts, at = [], 0
+    """For each node, views of the parts of a vector that stand where its blocks do, in their shapes."""
+    parts: list[list[Floats]] = []
+    at = 0
     for node in network.nodes:
         parts.append([])
         for block in blocks_of(node):
@@ -44,4 +35,28 @@ def split(network: Description, vector: Floats) -> list[list[Floats]]:
 
 
 def with_vector(network: Description, vector: Floats) -> Description:
-    return replace(network, nodes=tuple(map(with_blocks, network.nodes, split(network, vector))))
+    return replace(network, nodes=tuple(map(_with_blocks, network.nodes, split(network, vector))))
+
+
+def row_edges(network: Description) -> Ints:
+    cards = [len(node.states) for node in network.nodes]
+    return edges_of(np.repeat(cards, _sizes(network) // cards))
+
+
+def cells_of(network: Description, names: Collection[str]) -> Bools:
+    """The cells that learning these nodes may change: all theirs, but the rows of parents that are off."""
+    cells = np.repeat([node.name in names for node in network.nodes], _sizes(network))
+    for node, blocks in zip(network.nodes, split(network, cells), strict=True):
+        for link, off in zip(blocks, node.noisy.off if node.noisy else (), strict=False):
+            link[off] = False
+    return cells
+
+
+def _sizes(network: Description) -> Ints:
+    return np.array([sum(block.size for block in blocks_of(node)) for node in network.nodes])
+
+
+def _with_blocks(node: Node, blocks: list[Floats]) -> Node:
+    if node.noisy is None:
+        return replace(node, table=blocks[0])
+    return replace(node, noisy=replace(node.noisy, links=tuple(blocks[:-1]), leak=blocks[-1]))

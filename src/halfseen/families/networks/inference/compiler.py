@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halfseen.arrays import Bools, Floats, Ints
-from halfseen.compiled.jit import inlined, kernel
-from halfseen.families.networks.inference.factors import Factors, starts_of
+from halfseen.compiled.jit import bare_kernel, inlined
+from halfseen.families.networks.inference.factors import Factors
 from halfseen.graphs.elimination import Orders, Sets
 
 Records = NDArray[Any]
@@ -63,7 +63,7 @@ def compile_program(graph: Factors, orders: Orders, factors: Sets, early: Bools)
     return program._replace(steps=program.steps[: program.starts[-1]], axes=program.axes[:n_axes])
 
 
-@kernel
+@bare_kernel
 def _compile(
     graph: Factors,
     variables: Sets,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.arrays import Bools, Ints
-from halfseen.compiled.jit import kernel
+from halfseen.compiled.jit import bare_kernel
 from halfseen.families.networks.inference.factors import Factors, starts_of
 from halfseen.graphs.elimination import Sets
 
@@ -50,14 +50,14 @@ def _trimmed(sets: Sets, length: int) -> Sets:
     return Sets(sets.starts[: length + 1], sets.items[: sets.starts[length]])
 
 
-@kernel
+@bare_kernel
 def _group(component: Ints, pattern: Ints, ends: Ints, members: Ints) -> None:
     for found in range(len(members)):
         members[ends[component[found]]] = pattern[found]
         ends[component[found]] += 1
 
 
-@kernel
+@bare_kernel
 def _mark_barren(scopes: Sets, patterns: Ints, kept: Bools, stack: Ints) -> None:
     for row in range(len(patterns)):
         depth = 0
@@ -75,7 +75,7 @@ def _mark_barren(scopes: Sets, patterns: Ints, kept: Bools, stack: Ints) -> None
                     depth += 1
 
 
-@kernel
+@bare_kernel
 def _find(graph: Factors, patterns: Ints, wanted: Bools, found: tuple, scratch: tuple) -> tuple[int, int]:  # type: ignore[type-arg]
     """Walk each component into the free end of the lists, and keep it there unless it has been met before."""
     variables, factors, component, pattern = found
@@ -123,7 +123,7 @@ def _find(graph: Factors, patterns: Ints, wanted: Bools, found: tuple, scratch: 
     return n_found, n_distinct
 
 
-@kernel
+@bare_kernel
 def _same(sets: Sets, one: int, other: int) -> bool:
     start, length = sets.starts[one], sets.starts[one + 1] - sets.starts[one]
     same = length == sets.starts[other + 1] - sets.starts[other]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from halfseen.arrays import Bools, Floats, Ints
-from halfseen.compiled.jit import inlined, kernel
+from halfseen.compiled.jit import bare_kernel, inlined
 from halfseen.compiled.lanes import (
     WIDTH,
     exp,
@@ -49,9 +49,9 @@ class Work(NamedTuple):
     """The factors' entries; their logs unless the arithmetic is `SUMS`."""
     columns: Ints
     """For each factor, where in `posteriors` it is to be written, or −1."""
-    log_likelihoods: Floats
     counts: Floats
     """The weighted posteriors of the values, summed over the rows. Empty if they are not wanted."""
+    log_likelihoods: Floats
     posteriors: Floats
     """Rows × columns."""
 
@@ -65,7 +65,7 @@ class Space(NamedTuple):
     lanes: Floats
 
 
-@kernel
+@bare_kernel
 def run_seen(graph: Factors, factors: Ints, work: Work, log_values: Floats) -> None:
     """Account for the factors whose variables a row shows in full."""
     codes, cards, scopes = work.codes, graph.cards, graph.scopes
@@ -87,7 +87,7 @@ def run_seen(graph: Factors, factors: Ints, work: Work, log_values: Floats) -> N
         work.log_likelihoods[row] += log_likelihood
 
 
-@kernel
+@bare_kernel
 def run(
     graph: Factors,
     program: Program,
@@ -148,12 +148,12 @@ def _put(arena: Floats, position: int, lanes: Lanes, width: int) -> None:
         arena[np.uint64(position)] = first_lane(lanes)
 
 
-@kernel
+@bare_kernel
 def _add(arena: Floats, position: int, lanes: Lanes, width: int) -> None:
     _put(arena, position, _get(arena, position, width) + lanes, width)
 
 
-@kernel
+@bare_kernel
 def _make_index(steps: Records, axes: Records, cards: Ints, index: Ints, spacing: int) -> None:
     for step in steps:
         scale = spacing if step.summed else 1
@@ -167,7 +167,7 @@ def _make_index(steps: Records, axes: Records, cards: Ints, index: Ints, spacing
             filled = size
 
 
-@kernel
+@bare_kernel
 def _find_bases(step: Any, axes: Records, codes: Ints, space: Space, count: int) -> None:
     """Where each row's seen variables put it in a factor's table."""
     for lane in range(WIDTH):
@@ -178,7 +178,7 @@ def _find_bases(step: Any, axes: Records, codes: Ints, space: Space, count: int)
             space.bases[lane] += codes[np.uint64(space.rows[lane]), variable] * stride
 
 
-@kernel
+@bare_kernel
 def _fetch(
     graph: Factors,
     steps: Records,
@@ -219,7 +219,7 @@ def _fetch(
                 at += 2 * width
 
 
-@kernel
+@bare_kernel
 def _forward(steps: Records, index: Ints, arena: Floats, arithmetic: int, width: int) -> None:
     for step in steps:
         at, stride_a, stride_b = step.at * 2 * width, 2 * width, 0 if step.b == ONE else 2 * width
@@ -239,12 +239,12 @@ def _forward(steps: Records, index: Ints, arena: Floats, arithmetic: int, width:
             at += 2 * width
 
 
-@kernel
+@bare_kernel
 def _log_product(arena: Floats, a: int, b: int, width: int) -> Lanes:
     return _get(arena, a, width) + _get(arena, b, width)
 
 
-@kernel
+@bare_kernel
 def _log_sum(arena: Floats, a: int, b: int, stride_b: int, terms: int, summing: bool, width: int) -> Lanes:
     most, rest = splat(-np.inf), splat(0.0)
     for term in range(terms):
@@ -256,7 +256,7 @@ def _log_sum(arena: Floats, a: int, b: int, stride_b: int, terms: int, summing: 
     return most + log(rest)
 
 
-@kernel
+@bare_kernel
 def _reverse(steps: Records, index: Ints, arena: Floats, arithmetic: int, width: int) -> None:
     nothing = splat(0.0)
     for step in steps[::-1]:
@@ -284,7 +284,7 @@ def _reverse(steps: Records, index: Ints, arena: Floats, arithmetic: int, width:
                 a, b = a + stride_a, b + stride_b
 
 
-@kernel
+@bare_kernel
 def _deliver(
     graph: Factors, steps: Records, axes: Records, work: Work, space: Space, width: int, count: int
 ) -> None:

@@ -4,6 +4,7 @@ The whole plan treats a variable as unseen if any row lacks it, and runs one pro
 lanes. The plan by rows compiles each component that occurs: far smaller programs, but many.
 """
 
+from contextlib import suppress
 from math import prod
 from typing import NamedTuple
 
@@ -23,11 +24,13 @@ MEMORY_LIMIT = 1.5
 _MOST_ENTRIES = 2**29  # positions in the arena have 31 bits
 _MOST_VARIABLES = 50_000  # in one component: ordering takes memory and time in their square
 _NARROW_BYTES, _WIDE_BYTES = 8 + 16, 8 + 16 * WIDTH
-_CACHED_ENTRIES = 8192  # beyond this, a lone row runs faster narrow
-_SAMPLE = 24
+_CACHED_ENTRIES = 8192  # beyond this, eight lanes outgrow the processor's cache
+_SAMPLE = 24  # rows on which the plan by rows is tried
+_MOST_TRIAL_USES = 1.0  # little is spent on ordering the whole plan until it has won
 
 # Nanoseconds, measured. Only their ratios matter.
-_PER_PRODUCT, _PER_STEP, _PER_COMPILED_STEP, _PER_SEEN_FACTOR = 2.0, 25.0, 150.0, 5.0
+_PER_PRODUCT, _PER_STEP, _PER_NEW_STEP, _PER_COMPILED_STEP, _PER_SEEN_FACTOR = 2.0, 15.0, 35.0, 80.0, 4.0
+_WORTH_REPLANNING = 1e7
 
 
 class TooWide(InputError):
@@ -67,37 +70,34 @@ class Planner(NamedTuple):
     """How often a plan is likely to be run."""
 
     def cheaper(self, codes: Ints) -> Plan:
+        blank = codes < 0
+        if (blank == blank[0]).all():
+            return self.whole(codes)
+        whole, whole_cost = None, np.inf
+        with suppress(TooWide):
+            whole = self.whole(codes, most_uses=_MOST_TRIAL_USES)
+            whole_cost = self.cost(whole, len(codes))
         try:
-            whole = self.whole(codes)
+            if whole_cost > self._least_cost_by_rows(blank):
+                sample = codes[:: -(-len(codes) // _SAMPLE)]
+                if self.cost(self.by_rows(sample), len(sample)) * len(codes) / len(sample) < whole_cost:
+                    return self.by_rows(codes)
         except TooWide:
-            if len(codes) == 1:
+            if whole is None:
                 raise
-            self.by_rows(_sample(codes))  # so that a hopeless table is refused at once
-            return self.by_rows(codes)
-        cost = self._cost(whole)
-        least = (
-            _PER_SEEN_FACTOR * codes.size + _PER_COMPILED_STEP * np.count_nonzero(codes < 0) / self.repeats
-        )
-        if cost <= least or ((codes < 0) == (codes[0] < 0)).all():
-            return whole
-        sample = _sample(codes)
-        try:
-            trial = self.by_rows(sample)
-            if self._cost(trial, compiled=True) * len(codes) / len(sample) >= cost:
-                return whole
-            return trial if len(sample) == len(codes) else self.by_rows(codes)
-        except TooWide:
-            return whole
+        return whole if whole and whole_cost * self.repeats < _WORTH_REPLANNING else self.whole(codes)
 
-    def whole(self, codes: Ints) -> Plan:
+    def whole(self, codes: Ints, most_uses: float = np.inf) -> Plan:
         pattern = np.where(codes.min(axis=0) >= 0, SEEN, np.where(codes.max(axis=0) >= 0, MIXED, BLANK))
         unseen = np.maximum.reduceat(pattern[self.graph.scopes.items], self.graph.scopes.starts[:-1])
-        return self._plan(pattern.astype(np.int8)[None], len(codes), self.wanted & (unseen == SEEN))
+        return self._plan(
+            pattern.astype(np.int8)[None], len(codes), self.wanted & (unseen == SEEN), most_uses
+        )
 
     def by_rows(self, codes: Ints) -> Plan:
         return self._plan((codes < 0).view(np.int8), 1, self.wanted)
 
-    def _plan(self, patterns: Ints, rows_each: int, seen: Bools) -> Plan:
+    def _plan(self, patterns: Ints, rows_each: int, seen: Bools, most_uses: float = np.inf) -> Plan:
         variables, factors, members = find_components(self.graph, patterns, self.kept, self.wanted)
         if rows_each > 1:
             members = Sets(members.starts * rows_each, np.tile(np.arange(rows_each), len(members.items)))
@@ -107,7 +107,7 @@ class Planner(NamedTuple):
                 "the limit. Give more evidence, or ask about fewer nodes."
             )
         n_rows = np.diff(members.starts)
-        uses = np.ceil(n_rows / WIDTH) * self.repeats
+        uses = np.minimum(np.ceil(n_rows / WIDTH) * self.repeats, most_uses)
         orders = elimination_orders(self.graph.cards, self.graph.scopes, variables, factors, self.early, uses)
         if orders.costs.max(initial=0) > HOPELESS:
             cards = self.graph.cards[orders.largest]
@@ -124,12 +124,17 @@ class Planner(NamedTuple):
     def _room(self, bytes_each: int) -> float:
         return min(self.memory_limit * 2**30 / bytes_each, _MOST_ENTRIES * _NARROW_BYTES / bytes_each)
 
-    def _cost(self, plan: Plan, compiled: bool = False) -> float:
-        n_rows, n_steps = np.diff(plan.members.starts), np.diff(plan.program.starts)
-        rounds: Floats = np.where(plan.narrows, n_rows, np.ceil(n_rows / WIDTH))
-        compiling = compiled * _PER_COMPILED_STEP * n_steps.sum() / self.repeats
-        seen = _PER_SEEN_FACTOR * len(plan.seen) * (plan.members.items.max(initial=0) + 1)
-        return float(rounds @ (_PER_PRODUCT * plan.program.products + _PER_STEP * n_steps) + compiling + seen)
+    def _least_cost_by_rows(self, blank: Bools) -> float:
+        return float(_PER_SEEN_FACTOR * blank.size + 3 * _PER_STEP * np.count_nonzero(blank))
+
+    def cost(self, plan: Plan, n_rows: int) -> float:
+        """Rough nanoseconds for one run, with its share of the compiling."""
+        program, members, steps = plan.program, np.diff(plan.members.starts), np.diff(plan.program.starts)
+        rounds: Floats = np.where(plan.narrows, members, np.ceil(members / WIDTH))
+        spills = ~plan.narrows & (program.entries > _CACHED_ENTRIES)
+        running = rounds @ (_PER_PRODUCT * (1 + 2 * spills) * program.products + _PER_STEP * steps)
+        preparing = (_PER_NEW_STEP + _PER_COMPILED_STEP / self.repeats) * steps.sum()
+        return float(running + preparing + _PER_SEEN_FACTOR * len(plan.seen) * n_rows)
 
     def _refusal(self, clique: Ints, entries: float) -> TooWide:
         names = list(dict.fromkeys(self.structure.node_of(variable) for variable in clique))
@@ -139,10 +144,6 @@ class Planner(NamedTuple):
             f"entries and joins {listing(names, most=12)}. Give more evidence, ask about fewer nodes, remove "
             "arrows, or raise memory_limit (--memory-limit)."
         )
-
-
-def _sample(codes: Ints) -> Ints:
-    return codes[:: -(-len(codes) // _SAMPLE)]
 
 
 def _size(cards: Ints) -> float:

@@ -40,7 +40,6 @@ class Question:
         joint: bool = False,
         best: bool = False,
         counting: bool = False,
-        also_kept: Sequence[int] = (),
         memory_limit: float = MEMORY_LIMIT,
         repeats: int = 1,
     ) -> None:
@@ -49,11 +48,10 @@ class Question:
         self.structure, self.best = structure, best
         self.starts = starts_of(cards.prod(keepdims=True) if joint else cards)
         self.columns = np.full(len(graph.offsets), -1)
-        self.columns[-1 if joint else np.array(targets, int) + n_variables] = self.starts[
-            0 if joint else np.s_[:-1]
-        ]
+        probes = [2 * n_variables] if joint else [n_variables + target for target in targets]
+        self.columns[probes] = self.starts[:-1]
         kept = np.full(n_variables, best or counting)
-        kept[[*targets, *also_kept]] = True
+        kept[list(targets)] = True
         early = best & (np.arange(n_variables) >= structure.n_nodes)
         wanted = (graph.offsets != PROBE) | (self.columns >= 0)
         self.planner = Planner(structure, graph, wanted, kept, early, memory_limit, repeats)
@@ -65,40 +63,49 @@ class Question:
             yield slice(start, start + length), self.structure.codes(codes[start : start + length])
 
     def answer(self, values: Floats, codes: Ints) -> Answer:
-        answer = Answer(np.zeros(len(codes)), np.zeros((len(codes), self.starts[-1])))
+        answer, logs = Answer(np.zeros(len(codes)), np.zeros((len(codes), self.starts[-1]))), _logs(values)
         for rows, part in self.parts(codes):
-            into = Answer(answer.log_likelihoods[rows], answer.posteriors[rows])
-            self.run(self.planner.cheaper(part), values, part, into)
+            plan, outputs = (
+                self.planner.cheaper(part),
+                (answer.log_likelihoods[rows], answer.posteriors[rows]),
+            )
+            work = machine.Work(part, np.ones(len(part)), values, self.columns, _NO_COUNTS, *outputs)
+            machine.run_seen(self.planner.graph, plan.seen, work, logs)
+            self._run(plan, work)
         return answer
 
-    def run(
-        self,
-        plan: Plan,
-        values: Floats,
-        codes: Ints,
-        into: Answer,
-        weights: Floats | None = None,
-        counts: Floats = _NO_COUNTS,
-    ) -> None:
-        """Add to an answer that begins as zeros, and to the expected `counts` of the values."""
-        graph, weights = self.planner.graph, np.ones(len(codes)) if weights is None else weights
-        work = machine.Work(
-            codes, weights, values, self.columns, into.log_likelihoods, counts, into.posteriors
+    def count_seen(self, factors: Ints, codes: Ints, weights: Floats, counts: Floats) -> None:
+        """Add to the `counts` of the values those of the `factors` that rows show in full."""
+        machine.run_seen(self.planner.graph, factors, self._counting(counts, codes, weights, counts), counts)
+
+    def count_unseen(self, plan: Plan, values: Floats, codes: Ints, weights: Floats, counts: Floats) -> float:
+        """Add the expected counts of the factors in the plan's components, and give their log-likelihood."""
+        work = self._counting(values, codes, weights, counts)
+        self._run(plan, work)
+        return float((work.log_likelihoods * weights).sum())
+
+    def _counting(self, values: Floats, codes: Ints, weights: Floats, counts: Floats) -> machine.Work:
+        return machine.Work(
+            codes, weights, values, self.columns, counts, np.zeros(len(codes)), np.empty((0, 0))
         )
-        with np.errstate(divide="ignore"):
-            logs = np.log(values)
-        machine.run_seen(graph, plan.seen, work, logs)
+
+    def _run(self, plan: Plan, work: machine.Work) -> None:
         if not len(plan.narrows):
             return
         with _large_arena_in_use if plan.arena_size > _LARGE_ARENA else nullcontext():
-            task, space = (graph, plan.program, plan.members, plan.narrows), _space(plan)
+            task, space = (self.planner.graph, plan.program, plan.members, plan.narrows), _space(plan)
             pending = np.ones(len(plan.members.items), bool)
             if not self.best:
                 machine.run(*task, work, space, machine.SUMS, pending)
             if pending.any():
                 arithmetic = machine.LOG_MAXIMA if self.best else machine.LOG_SUMS
-                machine.run(*task, work._replace(values=logs), space, arithmetic, pending)
-            del space
+                machine.run(*task, work._replace(values=_logs(work.values)), space, arithmetic, pending)
+            del space  # while the lock is held
+
+
+def _logs(values: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(values)
 
 
 def _space(plan: Plan) -> machine.Space:

@@ -1,0 +1,126 @@
+"""A training table as the codes of a network's nodes."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from halfseen.arrays import Ints
+from halfseen.data.coding import Coding, Item
+from halfseen.data.items import Selection, learn_coding, refuse_counts_beside
+from halfseen.data.patterns import Weighted, collapse, is_worth_merging, merged
+from halfseen.data.sources import Memory, Source
+from halfseen.data.table import Table
+from halfseen.data.tally import Tally
+from halfseen.errors import InputError, listing, note
+from halfseen.families.networks.evidence import check_possible
+from halfseen.families.networks.reasoning import Reasoner
+from halfseen.families.networks.result import NetworkFit
+from halfseen.families.networks.specification import Specification
+from halfseen.formats.networks.description import Description
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    start: NetworkFit
+    """The network with its states known, and even odds where it has no tables."""
+    tallies: Source[Tally]
+    nodes: tuple[str, ...]
+    """The node of each tallied column."""
+
+    @classmethod
+    def of(
+        cls, specification: Specification, table: Table, selection: Selection, memory_limit: float
+    ) -> "TrainingTable":
+        columns = _columns(specification, table, selection)
+        refuse_counts_beside(table, list(columns.values()), selection)
+        declared = [column for node, column in columns.items() if node in specification.states]
+        chosen = Selection(list(columns.values()), (), (*selection.categorical, *declared), selection.bins)
+        learned, tallies = learn_coding(table, chosen)
+        if ids := [column for column in learned.id_columns if column in columns.values()]:
+            raise InputError(
+                f"{listing(ids)} looks like an ID or free text, not like the states of a node. "
+                "If it is a node, list its states with --states (in Python, state_names=)."
+            )
+        node_of = {column: node for node, column in columns.items()}
+        found = {node_of[item.name]: item for item in learned.items}
+        network = specification.described({node: item.categories for node, item in found.items()})
+        if unseen := [node for node in specification.parents if node not in (*found, *specification.hidden)]:
+            note(f"Hidden, because {table.origin} has nothing on them: {listing(unseen)}.")
+        items = tuple(
+            Item(node.name, node.states, found[node.name].cuts if node.name in found else None)
+            for node in network.nodes
+            if node.name not in specification.hidden
+        )
+        return cls(
+            NetworkFit(network, replace(learned, items=items), None, memory_limit), tallies, tuple(columns)
+        )
+
+    def name_impossible_row(self, network: Description) -> None:
+        reasoner = Reasoner(network, self.start.memory_limit)
+        self.tallies.sum(partial(_check_possible, reasoner, self.start, self.nodes))
+
+    def distinct_rows(self) -> Source[Weighted]:
+        """Equal rows as one. If few are left, those of all blocks are brought together."""
+        blocks = self.tallies.map(partial(_distinct_in_tally, self.start, self.nodes))
+        if is_worth_merging(len(blocks), blocks.sum(_length), self.tallies.sum(_n_rows)):
+            return Memory(merged(blocks.gather(_itself)), blocks.threads)
+        return blocks
+
+
+def _columns(specification: Specification, table: Table, selection: Selection) -> dict[str, str]:
+    """The column of each node that has one."""
+    offered = selection.chosen(table)
+    columns = Coding(tuple(Item(node, (0,)) for node in specification.parents)).columns_in(offered)
+    if unused := [name for name in offered if name not in columns.values()]:
+        if not columns:
+            raise InputError(
+                f"No column of {table.origin} ({listing(offered, 4)}) is a node of the network "
+                f"({listing(specification.parents, 4)}). Columns are matched by name: check the header."
+            )
+        note(f"Not used, because the network has no such node: {listing(unused)}.")
+    if ignored := [columns.pop(node) for node in specification.hidden if node in columns]:
+        note(f"Not used, because declared hidden: {listing(ignored)}.")
+    if not columns:
+        raise InputError(f"There is nothing to fit: every node that {table.origin} shows is declared hidden.")
+    return columns
+
+
+def _codes(start: NetworkFit, nodes: tuple[str, ...], tallied: Tally) -> Ints:
+    coded = start.coding.recode(tallied, nodes)
+    if coded.unknown and tallied.weights is not None:  # a row of weight 0 is as good as absent
+        own = {
+            node: np.where(tallied.weights > 0, codes, -1)
+            for node, codes in zip(nodes, tallied.codes, strict=True)
+        }
+        blank = dict(zip(start.coding.names, coded.codes < 0, strict=True))
+        if not any((blank[node] & (codes >= 0)).any() for node, codes in own.items()):
+            coded = replace(coded, unknown=())
+    return start.all_codes(coded)
+
+
+def _check_possible(reasoner: Reasoner, start: NetworkFit, nodes: tuple[str, ...], tallied: Tally) -> int:
+    scores = reasoner.answer(_codes(start, nodes, tallied)).log_likelihoods
+    remedy = "Correct the row or the given tables, or fit without those (--fresh; in Python, init=None)."
+    check_possible(
+        scores if tallied.weights is None else np.where(tallied.weights > 0, scores, 0),
+        tallied.first_row,
+        remedy,
+    )
+    return tallied.n_rows
+
+
+def _distinct_in_tally(start: NetworkFit, nodes: tuple[str, ...], tallied: Tally) -> Weighted:
+    return collapse(_codes(start, nodes, tallied), tallied.weights)
+
+
+def _itself(block: Weighted) -> Weighted:
+    return block
+
+
+def _length(block: Weighted) -> int:
+    return len(block[1])
+
+
+def _n_rows(tallied: Tally) -> int:
+    return tallied.n_rows

@@ -1,0 +1,96 @@
+"""What is known about a row, checked: its states, soft evidence, and that the network allows it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.coding import Coded, Item
+from halfseen.data.table import Piece
+from halfseen.data.tally import BLANK
+from halfseen.errors import InputError, listing
+from halfseen.families.networks.inference.factors import CODE
+from halfseen.families.networks.inference.questions import Answer
+from halfseen.families.networks.reasoning import Reasoner
+from halfseen.families.networks.specification import by_node, require, state_of
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """A network, perhaps under an intervention, and the soft evidence for a whole table."""
+
+    reasoner: Reasoner
+    soft: Mapping[str, Floats] = field(default_factory=dict)
+    """By node, the likelihoods of its states: rows × states."""
+
+    def answer(self, codes: Ints, first_row: int, names: Sequence[str] = (), joint: bool = False) -> Answer:
+        soft = {name: table[first_row : first_row + codes.shape[1]] for name, table in self.soft.items()}
+        scales = {name: table.max(axis=1, keepdims=True) for name, table in soft.items()}
+        answer = self.reasoner.answer(
+            codes, names, {name: soft[name] / scales[name] for name in soft}, joint=joint
+        )
+        for scale in scales.values():
+            answer.log_likelihoods[:] += np.log(scale[:, 0])
+        return answer
+
+    def posteriors(self, names: Sequence[str], joint: bool, piece: Piece, codes: Ints) -> Floats:
+        answer = self.answer(codes, piece.first_row, names, joint)
+        check_possible(answer.log_likelihoods, piece.first_row)
+        return answer.posteriors
+
+    def log_likelihoods(self, piece: Piece, codes: Ints) -> Floats:
+        return self.answer(codes, piece.first_row).log_likelihoods
+
+
+def split_evidence(items: Mapping[str, Item], reasoner: Reasoner, given: Any) -> tuple[Ints, Conditions]:
+    """One row of codes for the states that are given, and the rest as soft evidence. None and NaN are blank."""
+    if not (given is None or hasattr(given, "items")):
+        raise InputError(f"given is {given!r}. Give a dictionary such as {{'node': 'state'}}.")
+    given = by_node(None if given is None else dict(given.items()), "given")
+    require(given, items)
+    codes, soft = np.full((len(items), 1), BLANK, CODE), {}
+    for name, value in given.items():
+        if hasattr(value, "__len__") and not isinstance(value, str):
+            soft[name] = likelihoods(items[name], value, 1)
+        elif value is not None and type(value).__name__ != "NAType" and value == value:
+            codes[reasoner.structure.numbers[name]] = state_of(items[name], value)
+    return codes, Conditions(reasoner, soft)
+
+
+def likelihoods(item: Item, given: Any, n_rows: int) -> Floats:
+    """Soft evidence as rows × states, from that, from one row for all, or from weights by state."""
+    size = len(item.categories)
+    if isinstance(given, Mapping):
+        weights = {state_of(item, state): weight for state, weight in given.items()}
+        given = [weights.get(state, 0.0) for state in range(size)]
+    try:
+        table = np.array(given, dtype=np.float64)
+    except (TypeError, ValueError):
+        table = np.empty(0)
+    if table.shape not in ((size,), (n_rows, size)) or not (
+        np.isfinite(table).all() and (table >= 0).all() and table.any(axis=-1).all()
+    ):
+        raise InputError(
+            f"Soft evidence on {item.name!r} needs a likelihood for each of {listing(item.categories)}: "
+            "numbers of 0 or more, not all 0."
+        )
+    return np.broadcast_to(table, (n_rows, size))
+
+
+def check_states(coded: Coded) -> None:
+    for cell in sorted(coded.unknown, key=lambda cell: cell.row)[:1]:
+        raise InputError(
+            f"Row {cell.row + 1:,}, column {cell.item.name!r}: {cell.value!r} is not a state of that node. Its "
+            f"states are {listing(cell.item.categories, 20)}. Correct the cell, or leave it blank (--missing)."
+        )
+
+
+def check_possible(
+    log_likelihoods: Floats, first_row: int, remedy: str = "Correct the row or the tables."
+) -> None:
+    if len(rows := np.flatnonzero(log_likelihoods == -np.inf)):
+        raise InputError(
+            f"Row {first_row + rows[0] + 1:,} is impossible: the network gives it probability 0. {remedy}"
+        )

@@ -1,0 +1,133 @@
+"""A network and a table in, a network with learned tables out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from halfseen.arrays import Floats
+from halfseen.data.items import Selection
+from halfseen.data.patterns import Weighted
+from halfseen.data.sources import Source
+from halfseen.data.table import Table
+from halfseen.data.tally import BLANK
+from halfseen.em.climb import evaluate
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError, check_number, counted, listing, note
+from halfseen.families.networks.columns import TrainingTable
+from halfseen.families.networks.inference.plans import MEMORY_LIMIT
+from halfseen.families.networks.inference.questions import Question
+from halfseen.families.networks.model import Rows, Tables
+from halfseen.families.networks.parameters import as_vector, cells_of, row_edges, with_vector
+from halfseen.families.networks.result import NetworkFit, Training
+from halfseen.families.networks.specification import Specification, require
+from halfseen.families.networks.starts import Starts
+from halfseen.formats.networks.description import Description
+
+AUTO_SMOOTHING = 1.0
+"""In rows, for each row of a table."""
+
+_USUAL_PASSES = 50
+_KEPT_PLANS = 1 << 28  # bytes, over all blocks
+
+
+@dataclass(frozen=True)
+class Learning:
+    smoothing: float | None = None
+    """Added to every count. None adds `AUTO_SMOOTHING` to each row of counts, shared out as its start is."""
+    prior_rows: float = 0.0
+    frozen: Sequence[str] = ()
+    memory_limit: float = MEMORY_LIMIT
+
+    def __post_init__(self) -> None:
+        if self.smoothing is not None:
+            check_number("smoothing (--smoothing)", self.smoothing, 0, 1e12)
+        check_number("prior_rows (--prior-rows)", self.prior_rows, 0, 1e12)
+
+
+def fit_network(
+    specification: Specification, table: Table, selection: Selection, settings: Settings, learning: Learning
+) -> NetworkFit:
+    if not specification.parents:
+        specification = replace(specification, parents=dict.fromkeys(selection.chosen(table), ()))
+    _check_given(specification, learning)
+    data = TrainingTable.of(specification, table, selection, learning.memory_limit)
+    network, distinct = data.start.network, data.distinct_rows()
+    repeats = min(settings.max_iter + 1, _USUAL_PASSES)
+    question = Question(
+        data.start.reasoner.structure, counting=True, memory_limit=learning.memory_limit, repeats=repeats
+    )
+    blocks = distinct.map(partial(Rows.of, question, _KEPT_PLANS / len(distinct)))
+    totals = distinct.sum(_weights_shown)
+    n_rows, shown = float(totals[0]), totals[1:] / totals[0]
+    learned = set(specification.parents) - set(learning.frozen)
+    seen = partial(_seen_counts, question, distinct)
+    starts = Starts.of(network, set(specification.tables), learned, shown, n_rows, seen)
+    prior = _prior(network, question, specification, learning)
+    model = Tables(
+        question, row_edges(network), starts.base, cells_of(network, learned), prior, work=blocks.sum(_cost)
+    )
+    if (
+        not starts.base.all()
+        and evaluate(model, blocks, starts.base[np.newaxis]).log_likelihood[0] == -np.inf
+    ):
+        data.name_impossible_row(with_vector(network, starts.base))
+    run, record = starts.search(model, blocks, settings)
+    if settings.tol is not None and not record.converged:
+        note(f"The fit had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter.")
+    choices = learning.smoothing, float(learning.prior_rows), tuple(learning.frozen)
+    training = Training(record, n_rows, run.counts, shown, *choices)
+    return replace(data.start, network=with_vector(network, run.params), training=training)
+
+
+def _check_given(specification: Specification, learning: Learning) -> None:
+    require(learning.frozen, specification.parents)
+    if lacking := [name for name in learning.frozen if name not in specification.tables]:
+        raise InputError(
+            f"{listing(lacking)} cannot be frozen without a table. Give one, in the file or in init."
+        )
+    if learning.prior_rows and not specification.tables:
+        raise InputError(
+            "prior_rows (--prior-rows) weighs the given tables, and there are none. Use smoothing."
+        )
+
+
+def _prior(
+    network: Description, question: Question, specification: Specification, learning: Learning
+) -> Floats:
+    """Pseudo-counts. The given tables count as `prior_rows` imagined rows, drawn from the network itself."""
+    centre = as_vector(network)
+    prior = (
+        AUTO_SMOOTHING * centre
+        if learning.smoothing is None
+        else np.full(len(centre), float(learning.smoothing))
+    )
+    if learning.prior_rows:
+        structure = question.structure
+        blank, counts = structure.codes(np.full((1, structure.n_nodes), BLANK)), np.zeros(structure.n_values)
+        plan, weights = question.planner.whole(blank, most_uses=1), np.array([float(learning.prior_rows)])
+        question.count_unseen(plan, structure.values(centre), blank, weights, counts)
+        prior += structure.parameter_counts(counts, centre) * cells_of(network, specification.tables)
+    return prior
+
+
+def _seen_counts(question: Question, distinct: Source[Weighted]) -> Floats:
+    return distinct.sum(partial(_seen_in_block, question))[: question.structure.n_parameters]
+
+
+def _seen_in_block(question: Question, block: Weighted) -> Floats:
+    counts, tables = np.zeros(question.structure.n_values), np.arange(question.structure.n_nodes)
+    for rows, codes in question.parts(block[0].T):
+        question.count_seen(tables, codes, np.require(block[1][rows], float, "CW"), counts)
+    return counts
+
+
+def _weights_shown(block: Weighted) -> Floats:
+    """The weight of all rows, and then of those that show each node."""
+    codes, weights = block
+    return np.append(weights.sum(), np.einsum("nr,r->n", codes != BLANK, weights))
+
+
+def _cost(block: Rows) -> float:
+    return block.cost

@@ -1,0 +1,118 @@
+"""A Bayesian network with unseen cells, as the EM driver sees it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from halfseen.arrays import Bools, Floats, Ints
+from halfseen.data.patterns import Weighted
+from halfseen.em import simplex
+from halfseen.em.contract import Model, Statistics
+from halfseen.families.networks.inference.plans import Plan
+from halfseen.families.networks.inference.questions import Question
+
+_OVERHEAD = 5e4  # nanoseconds that a pass over a part takes however small it is
+_SOFTENING = 2.0  # the fading prior at full strength, in rows for each row of a table
+_BLUR = (0.5, 1.0)
+
+
+@dataclass(frozen=True)
+class Part:
+    codes: Ints
+    """Rows × variables."""
+    weights: Floats
+    plan: Plan | None
+    """None if it was too large to keep, and is made again on each pass."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A block of training rows. The families that a row shows in full are counted once, before EM begins."""
+
+    parts: tuple[Part, ...]
+    seen: Ints
+    """Which values those families have."""
+    seen_counts: Floats
+    cost: float
+
+    @classmethod
+    def of(cls, question: Question, most_bytes: float, rows: Weighted) -> "Rows":
+        parts, cost, counts = [], 0.0, np.zeros(question.structure.n_values)
+        for span, codes in question.parts(rows[0].T):
+            weights, plan = np.require(rows[1][span], float, "CW"), question.planner.cheaper(codes)
+            question.count_seen(plan.seen, codes, weights, counts)
+            if len(plan.narrows):
+                most_bytes -= plan.n_bytes
+                parts.append(Part(codes, weights, plan if most_bytes > 0 else None))
+                cost += question.planner.cost(plan, 0) + _OVERHEAD
+        return cls(tuple(parts), np.flatnonzero(counts), counts[counts > 0], cost)
+
+
+@dataclass(frozen=True)
+class Tables(Model[Rows]):
+    """Every array is laid out like the vector of parameters."""
+
+    question: Question
+    edges: Ints
+    base: Floats
+    """Where every start begins, but for the cells that are `drawn`."""
+    learned: Bools
+    prior: Floats
+    drawn: tuple[Ints, ...] = ()
+    """Groups of cells that only a random start can set apart: the tables around each hidden node."""
+    work: float = 0.0
+
+    @property
+    def has_one_optimum(self) -> bool:  # type: ignore[override]
+        return not self.drawn
+
+    def start(self, rng: np.random.Generator, runs: int) -> Floats:
+        starts = np.tile(self.base, (runs, 1))
+        if self.drawn:
+            cells = np.concatenate(self.drawn)
+            starts[:, cells] = self._random(rng, runs)[:, cells]
+        return starts
+
+    def expect(self, params: Floats, block: Rows) -> Statistics:
+        structure, question = self.question.structure, self.question
+        values = [structure.values(run) for run in params]
+        counts = np.zeros((len(params), structure.n_values))
+        counts[:, block.seen] = block.seen_counts
+        with np.errstate(divide="ignore"):
+            totals = np.array([(np.log(run[block.seen]) * block.seen_counts).sum() for run in values])
+        for part in block.parts:
+            plan = part.plan or question.planner.cheaper(part.codes)
+            for run in range(len(params)):
+                totals[run] += question.count_unseen(plan, values[run], part.codes, part.weights, counts[run])
+        return Statistics(np.array(list(map(structure.parameter_counts, counts, params))), totals)
+
+    def maximize(self, params: Floats, counts: Floats) -> Floats:
+        return simplex.normalize((counts + self.prior) * self.learned, params, self.edges)
+
+    def log_prior(self, params: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return (np.log(params[:, self._pulled]) * self.prior[self._pulled]).sum(axis=1)
+
+    def repair(self, leap: Floats, safe: Floats) -> Floats:
+        return np.where(self.learned, simplex.repair(leap, safe, self.edges), safe)
+
+    def soften(self, counts: Floats, strength: float) -> Floats:
+        return counts + strength * _SOFTENING * self.base
+
+    def shake(self, best: Floats, rng: np.random.Generator, runs: int) -> Floats:
+        """Each run blurs the tables around one hidden node, so that gains in separate places add up."""
+        params, noise = np.tile(best, (runs, 1)), self._random(rng, runs)
+        for run, group in enumerate(np.resize(rng.permutation(len(self.drawn)), runs)):
+            cells = self.drawn[group]
+            params[run, cells] += rng.uniform(*_BLUR) * (noise[run, cells] - best[cells])
+        return params
+
+    def _random(self, rng: np.random.Generator, runs: int) -> Floats:
+        """Random rows that keep the zeros of the base."""
+        weights = rng.standard_exponential((runs, len(self.base))) * (self.base > 0)
+        return simplex.normalize(weights, weights, self.edges)
+
+    @cached_property
+    def _pulled(self) -> Ints:
+        return np.flatnonzero(self.prior * self.learned)

@@ -1,0 +1,98 @@
+"""Questions in the user's terms: nodes by name, with interventions and soft evidence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.errors import InputError, listing
+from halfseen.families.networks.inference.factors import CODE, Structure
+from halfseen.families.networks.inference.questions import Answer, Question
+from halfseen.families.networks.parameters import as_vector
+from halfseen.formats.networks.description import MOST_ENTRIES, MOST_PARENTS, Description, Node
+
+_ROW = "\0row"
+_MOST_KEPT = 16  # questions
+_MOST_SOFT_ROWS = np.iinfo(CODE).max
+
+
+@dataclass(frozen=True, eq=False)
+class Reasoner:
+    """A network made ready for questions. Codes are nodes × rows, as the data layer has them."""
+
+    network: Description
+    memory_limit: float
+    _questions: dict[Any, Question] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def structure(self) -> Structure:
+        return Structure(self.network)
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.structure.values(as_vector(self.network))
+
+    def intervened(self, do: Mapping[str, int]) -> "Reasoner":
+        """With each of these nodes cut from its parents and held in a state."""
+        if not do:
+            return self
+        nodes = (
+            Node(node.name, node.states, table=np.eye(len(node.states))[do[node.name]])
+            if node.name in do
+            else node
+            for node in self.network.nodes
+        )
+        return Reasoner(replace(self.network, nodes=tuple(nodes)), self.memory_limit)
+
+    def answer(
+        self,
+        codes: Ints,
+        targets: Sequence[str] = (),
+        soft: Mapping[str, Floats] | None = None,
+        *,
+        joint: bool = False,
+        best: bool = False,
+    ) -> Answer:
+        """`soft` has likelihoods of at most 1, rows × states. The options are those of `Question`."""
+        if soft and codes.shape[1]:
+            parts = [
+                self._answer_softly(codes[:, rows], targets, {name: soft[name][rows] for name in soft}, joint)
+                for rows in (
+                    np.s_[at : at + _MOST_SOFT_ROWS] for at in range(0, codes.shape[1], _MOST_SOFT_ROWS)
+                )
+            ]
+            return Answer(*map(np.concatenate, zip(*parts, strict=True)))
+        return self._question(tuple(targets), joint, best).answer(self.values, codes.T)
+
+    def _question(self, targets: tuple[str, ...], joint: bool, best: bool) -> Question:
+        if (question := self._questions.get((targets, joint, best))) is None:
+            numbers = [self.structure.numbers[name] for name in targets]
+            if joint and (
+                len(targets) > MOST_PARENTS or prod(self.structure.cards[numbers].tolist()) > MOST_ENTRIES
+            ):
+                raise InputError(
+                    f"A joint table of {listing(targets)} is beyond the limit of {MOST_ENTRIES:,} entries. "
+                    "Ask about fewer nodes, or about each on its own (--each; in Python, marginals)."
+                )
+            if len(self._questions) >= _MOST_KEPT:
+                self._questions.clear()
+            question = Question(
+                self.structure, numbers, joint=joint, best=best, memory_limit=self.memory_limit
+            )
+            self._questions[targets, joint, best] = question
+        return question
+
+    def _answer_softly(
+        self, codes: Ints, targets: Sequence[str], soft: Mapping[str, Floats], joint: bool
+    ) -> Answer:
+        """Soft evidence is a seen child of its node and of the row's number, with the likelihoods as its table."""
+        n_rows = codes.shape[1]
+        row = Node(_ROW, tuple(range(n_rows)), table=np.ones(n_rows))
+        signs = [Node(f"\0on {name}", (0,), (_ROW, name), table[..., None]) for name, table in soft.items()]
+        network = replace(self.network, nodes=(*self.network.nodes, row, *signs))
+        codes = np.vstack([codes, np.arange(n_rows, dtype=CODE), np.zeros((len(signs), n_rows), CODE)])
+        return Reasoner(network, self.memory_limit).answer(codes, targets, joint=joint)

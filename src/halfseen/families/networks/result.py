@@ -1,0 +1,305 @@
+"""A Bayesian network with all its numbers, and what it says about rows."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.coding import Coded, Coding, Item
+from halfseen.data.table import Piece, Table, block_bounds
+from halfseen.data.tally import BLANK
+from halfseen.em.search import Record
+from halfseen.errors import InputError, check_number, counted, listing, note
+from halfseen.families.networks.evidence import Conditions, check_possible, check_states, split_evidence
+from halfseen.families.networks.inference.plans import MEMORY_LIMIT, TooWide
+from halfseen.families.networks.parameters import as_vector, cells_of, row_edges
+from halfseen.families.networks.posterior import Posterior
+from halfseen.families.networks.reasoning import Reasoner
+from halfseen.families.networks.sampling import sample_codes
+from halfseen.families.networks.specification import by_node, require, state_of
+from halfseen.families.result import Result
+from halfseen.formats.networks.checks import checked
+from halfseen.formats.networks.description import Description, Node
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Training:
+    """How the tables were learned."""
+
+    record: Record
+    n_rows: float
+    counts: Floats
+    """Expected counts under the fitted tables, laid out like the vector of parameters."""
+    shown: Floats
+    """For each node, the share of the rows that show it."""
+    smoothing: float | None
+    prior_rows: float
+    frozen: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NetworkFit(Result):
+    kind = "network"
+    flags = frozenset({"target", "each", "do", "memory_limit"})
+
+    network: Description
+    coding: Coding
+    """The nodes that a table may show: all but those declared hidden."""
+    training: Training | None = None
+    memory_limit: float = MEMORY_LIMIT
+
+    def __post_init__(self) -> None:
+        check_number("memory_limit (--memory-limit)", self.memory_limit, 0)
+        if bare := [node.name for node in self.network.nodes if node.table is None and node.noisy is None]:
+            raise InputError(f"The network has no probabilities for {listing(bare)}. Fit it to data first.")
+        checked(self.network)
+        if any(self.nodes[item.name].states != item.categories for item in self.coding.items):
+            raise InputError("The columns do not suit the nodes.")
+        if self.training is not None:
+            check_number("The number of rows", self.training.n_rows, 1e-300)
+            shapes = self.training.counts.shape, self.training.shown.shape
+            if shapes != (as_vector(self.network).shape, (len(self.nodes),)):
+                raise InputError("The counts do not suit the tables.")
+            require(self.training.frozen, self.nodes)
+
+    @classmethod
+    def of(
+        cls, network: Description, hidden: Sequence[str] = (), memory_limit: float = MEMORY_LIMIT
+    ) -> "NetworkFit":
+        items = (
+            Item(node.name, node.states) for node in network.nodes if node.name not in hidden and node.states
+        )
+        return cls(network, Coding(tuple(items)), None, memory_limit)
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        return {node.name: node for node in self.network.nodes}
+
+    @cached_property
+    def whole_coding(self) -> Coding:
+        visible = {item.name: item for item in self.coding.items}
+        items = (visible.get(name) or Item(name, node.states) for name, node in self.nodes.items())
+        return replace(self.coding, items=tuple(items))
+
+    @cached_property
+    def items(self) -> dict[str, Item]:
+        return {item.name: item for item in self.whole_coding.items}
+
+    @cached_property
+    def reasoner(self) -> Reasoner:
+        return Reasoner(self.network, self.memory_limit)
+
+    @cached_property
+    def hidden(self) -> list[str]:
+        """The nodes that were declared hidden, or that no training row showed."""
+        shown = np.ones(len(self.nodes)) if self.training is None else self.training.shown
+        visible = set(self.coding.names)
+        return [
+            name for name, share in zip(self.nodes, shown, strict=True) if not (share and name in visible)
+        ]
+
+    @property
+    def record(self) -> Record:
+        if self.training is None:
+            raise AttributeError("This network's tables were given, not fitted. Call fit first.")
+        return self.training.record
+
+    @property
+    def n_parameters(self) -> int:
+        learned = set(self.nodes) - set(self.training.frozen if self.training else ())
+        edges = row_edges(self.network)
+        return int((np.diff(edges) - 1) @ cells_of(self.network, learned)[edges[:-1]])
+
+    @property
+    def most_identified(self) -> float:
+        """With hidden nodes, a bound on the parameters that the joint table of the others can settle."""
+        visible = [len(node.states) for node in self.network.nodes if node.name not in self.hidden]
+        return math.prod(visible) - 1 if self.hidden else math.inf
+
+    @property
+    def parents(self) -> dict[str, tuple[str, ...]]:
+        return {node.name: node.parents for node in self.network.nodes}
+
+    def graph(self) -> "nx.DiGraph":
+        return graph_of(self.parents)
+
+    def with_memory_limit(self, limit: float | None) -> "NetworkFit":
+        return self if limit in (None, self.memory_limit) else replace(self, memory_limit=limit)  # type: ignore[arg-type]
+
+    def criteria(self, log_likelihood: float, n_rows: float) -> dict[str, float]:
+        costs = {"aic": 2, "bic": math.log(n_rows)}
+        return {name: -2 * log_likelihood + cost * self.n_parameters for name, cost in costs.items()}
+
+    def facts(self) -> dict[str, Any]:
+        facts: dict[str, Any] = {"n_nodes": len(self.nodes), "n_parameters": self.n_parameters}
+        if (training := self.training) is not None:
+            record = training.record
+            facts |= {
+                "log_likelihood": record.log_likelihood,
+                "n_rows": training.n_rows,
+                "converged": record.converged,
+                "n_iter": record.n_iter,
+                "starts": record.starts,
+                "reached_best": record.reached_best,
+                **self.criteria(record.log_likelihood, training.n_rows),
+            }
+        return facts | {
+            "hidden": self.hidden,
+            "nodes": {name: _facts_of(node) for name, node in self.nodes.items()},
+        }
+
+    def history(self) -> pl.DataFrame:
+        if self.training is None:
+            raise InputError("This network's tables were given, not fitted, so it has no history.")
+        return super().history()
+
+    def named(self, targets: Any) -> list[str]:
+        """Checked names of nodes; all of them for None."""
+        names = list(self.nodes if targets is None else by_node(targets, "targets"))
+        require(names, self.nodes)
+        if not names:
+            raise InputError("Name at least one node to ask about.")
+        return names
+
+    def under(self, do: Any) -> Reasoner:
+        do = by_node(do, "do")
+        require(do, self.nodes)
+        return self.reasoner.intervened(
+            {name: state_of(self.items[name], state) for name, state in do.items()}
+        )
+
+    def query(self, targets: Any, given: Any = None, do: Any = None, each: bool = False) -> list[Posterior]:
+        """The joint posterior of the targets, or with `each` a posterior for each of them."""
+        names, (codes, conditions) = self.named(targets), split_evidence(self.items, self.under(do), given)
+        (log_evidence,), posteriors = conditions.answer(codes, 0, names, joint=not each)
+        if log_evidence == -np.inf:
+            evidence = listing(
+                (f"{name} = {state}" for name, state in by_node(given, "given").items()), 20, str
+            )
+            raise InputError(
+                f"The network makes this evidence impossible: {evidence}. Correct it or drop some."
+            )
+        if each:
+            parts = self.by_target(names, posteriors).items()
+            return [Posterior((self.items[name],), part[0], log_evidence) for name, part in parts]
+        items = tuple(self.items[name] for name in names)
+        return [Posterior(items, posteriors.reshape([len(item.categories) for item in items]), log_evidence)]
+
+    def by_target(self, names: Sequence[str], posteriors: Floats) -> dict[str, Floats]:
+        parts, at = {}, 0
+        for name in names:
+            size = len(self.nodes[name].states)
+            parts[name], at = posteriors[:, at : at + size], at + size
+        return parts
+
+    def over(self, table: Table, use: Callable[[Piece, Ints], Outcome]) -> Iterator[Outcome]:
+        """`use(piece, codes)` for each piece, with codes for all the nodes."""
+        if ignored := [name for name in table.names if name in self.nodes and name not in self.coding.names]:
+            note(f"Not used, because declared hidden: {listing(ignored)}.")
+        return self.coding.apply(table, partial(self._use_codes, use), optional=self.hidden)
+
+    def all_codes(self, coded: Coded) -> Ints:
+        check_states(coded)
+        if len(self.coding.items) == len(self.nodes):
+            return coded.codes
+        codes = np.full((len(self.nodes), coded.codes.shape[1]), BLANK, np.int16)
+        codes[[self.reasoner.structure.numbers[name] for name in self.coding.names]] = coded.codes
+        return codes
+
+    def predictions(
+        self, data: Table, target: Any = None, memory_limit: float | None = None
+    ) -> Iterator[pl.DataFrame]:
+        return self.over(data, partial(self.with_memory_limit(memory_limit)._predictions, self.named(target)))
+
+    def likeliest(self, names: Sequence[str], piece: Piece, codes: Ints) -> pl.DataFrame:
+        posteriors = self.by_target(names, Conditions(self.reasoner).posteriors(names, False, piece, codes))
+        return pl.DataFrame([self.items[name].series(posteriors[name].argmax(axis=1)) for name in names])
+
+    def scores(self, data: Table, memory_limit: float | None = None) -> dict[str, Any]:
+        totals, impossible = zip(*self.over(data, self.with_memory_limit(memory_limit)._totals), strict=True)
+        log_likelihood, n_rows = sum(totals).tolist()
+        if not n_rows:
+            raise InputError(f"There is nothing to score: {data.origin} has no rows.")
+        if len(rows := np.concatenate(impossible)):
+            note(f"The network makes {counted(len(rows), 'row')} impossible: row {listing(rows.tolist())}.")
+        return {
+            "log_likelihood": log_likelihood,
+            "mean_log_likelihood": log_likelihood / n_rows,
+            "n_rows": n_rows,
+        }
+
+    def imputations(
+        self, data: Table, probabilities: bool = False, each: bool = False, memory_limit: float | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """The most probable completion of each row, or with `each` the most probable state of each cell."""
+        return self.over(data, partial(self.with_memory_limit(memory_limit)._imputed, probabilities, each))
+
+    def samples(self, n_rows: int, seed: int, do: Any = None) -> Iterator[pl.DataFrame]:
+        reasoner, random = self.under(do), np.random.default_rng(seed)
+        for start, stop in block_bounds(n_rows, len(self.nodes)):
+            yield self.whole_coding.decode(
+                sample_codes(reasoner.structure, reasoner.values, stop - start, random)
+            )
+
+    def _use_codes(self, use: Callable[[Piece, Ints], Outcome], piece: Piece, coded: Coded) -> Outcome:
+        return use(piece, self.all_codes(coded))
+
+    def _predictions(self, names: Sequence[str], piece: Piece, codes: Ints) -> pl.DataFrame:
+        posteriors = Conditions(self.reasoner).posteriors(names, False, piece, codes)
+        columns: dict[str, object] = {}
+        for name, part in self.by_target(names, posteriors).items():
+            columns[name] = self.items[name].series(part.argmax(axis=1))
+            for state, column in zip(self.nodes[name].states, part.T, strict=True):
+                columns[f"p_{name}={state}"] = column
+        return self.coding.with_ids(piece, columns)
+
+    def _totals(self, piece: Piece, codes: Ints) -> tuple[Floats, Ints]:
+        weights = np.ones(len(piece)) if piece.weights is None else piece.weights
+        scores = np.where(weights > 0, self.reasoner.answer(codes).log_likelihoods, 0.0)
+        impossible = np.flatnonzero(scores == -np.inf) + piece.first_row + 1
+        return np.array([(weights * scores).sum(), weights.sum()]), impossible
+
+    def _imputed(self, probabilities: bool, each: bool, piece: Piece, codes: Ints) -> pl.DataFrame:
+        names = list(self.nodes)
+        try:
+            answer = self.reasoner.answer(codes, names, best=not each)
+        except TooWide as error:
+            if each or not any(node.noisy for node in self.network.nodes):
+                raise
+            raise TooWide(
+                f"{error} The best completion weighs the blank parents of a noisy node all together; filling "
+                "each cell on its own does not (--each; in Python, each=True)."
+            ) from None
+        check_possible(answer.log_likelihoods, piece.first_row)
+        filled = np.array([part.argmax(axis=1) for part in self.by_target(names, answer.posteriors).values()])
+        if not probabilities:
+            return self.whole_coding.fill(piece, filled)
+        marginals = (answer if each else self.reasoner.answer(codes, names)).posteriors
+        columns = filled.T + (self.whole_coding.sizes.cumsum() - self.whole_coding.sizes)
+        return self.whole_coding.fill(piece, filled, np.take_along_axis(marginals, columns, axis=1).T)
+
+
+def graph_of(parents: Mapping[str, Sequence[str]]) -> "nx.DiGraph":
+    import networkx as nx
+
+    graph = nx.DiGraph()
+    graph.add_nodes_from(parents)
+    graph.add_edges_from((parent, name) for name, own in parents.items() for parent in own)
+    return graph
+
+
+def _facts_of(node: Node) -> Mapping[str, Any]:
+    numbers = (
+        {"table": node.table} if node.noisy is None else {"links": node.noisy.links, "leak": node.noisy.leak}
+    )
+    return {"states": node.states, "parents": node.parents, **numbers}

@@ -1,0 +1,262 @@
+"""What a user says about a network, in any of its forms, and the description that it comes to."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from halfseen.arrays import Floats, Value
+from halfseen.data.coding import Item
+from halfseen.data.columns import MOST_CATEGORIES
+from halfseen.errors import InputError, check_number, listing, suggestion
+from halfseen.formats.networks.checks import check_distinct, checked
+from halfseen.formats.networks.description import Description, Node, NoisyMax, check_size, parents_first
+from halfseen.formats.spelling import answer_key, plain
+
+LEAK = "leak"
+_OFF_STATES = (0, "false", "no", "absent", "none", "off", "negative", "normal", "f", "n")
+_FIRST_STRENGTH, _FIRST_LEAK = 0.5, 0.1
+
+States = Mapping[str, tuple[Value, ...]]
+
+
+@dataclass(frozen=True)
+class Specification:
+    """A network of which states and tables may still be unknown. All mappings are by node."""
+
+    name: str
+    parents: Mapping[str, tuple[str, ...]]
+    states: States
+    hidden: tuple[str, ...]
+    noisy: Mapping[str, Mapping[str, Any]]
+    """The off state of each parent; and of the node itself, or all its states from lowest to highest."""
+    tables: Mapping[str, Any]
+
+    def described(self, found: States) -> Description:
+        """With the states `found` in the data where none are declared, and even odds where no table is given."""
+        states = {name: self._states_of(name, found.get(name, ())) for name in self.parents}
+        return checked(Description(self.name, tuple(self._node(name, states) for name in self.parents)))
+
+    def _states_of(self, name: str, found: tuple[Value, ...]) -> tuple[Value, ...]:
+        if name in self.states:
+            return self.states[name]
+        size = 0
+        if name in self.tables:
+            size = 2 if name in self.noisy else _numbers(self.tables[name], name).shape[-1]
+        if size > len(found) and set(found) <= set(range(size)):
+            return tuple(range(size))
+        if not found:
+            raise InputError(
+                f"The data have nothing on the node {name!r}, and its states are not known. Check the column's "
+                f"name, or say that it is hidden: --hidden {name}=2 (in Python, hidden={{{name!r}: 2}})."
+            )
+        return found
+
+    def _node(self, name: str, states: States) -> Node:
+        family = (name, states[name], self.parents[name])
+        if name in self.noisy:
+            return Node(*family, noisy=self._noisy_max(name, states))
+        shape = tuple(len(states[member]) for member in (*self.parents[name], name))
+        check_size(name, shape)
+        given = self.tables.get(name)
+        return Node(*family, np.full(shape, 1 / shape[-1]) if given is None else _numbers(given, name))
+
+    def _noisy_max(self, name: str, states: States) -> NoisyMax:
+        said, given, parents = self.noisy[name], self.tables.get(name, {}), self.parents[name]
+        if not isinstance(given, Mapping):
+            raise InputError(
+                f"{name!r} is noisy: give a strength for each parent and for 'leak', not a table."
+            )
+        given = {str(key): value for key, value in given.items()}
+        leak_key = leak_name(name, parents)
+        require(said, (name, *parents), f"the family of {name!r}")
+        require(given, (leak_key, *parents), f"the causes of {name!r}")
+        if given and (lacking := [parent for parent in parents if parent not in given]):
+            raise InputError(
+                f"The noisy node {name!r} has no strength for {listing(lacking)}. Give all or none."
+            )
+        ranking = _ranking(Item(name, states[name]), said.get(name), is_declared=name in self.states)
+        off = tuple(_off_state(Item(parent, states[parent]), said.get(parent), name) for parent in parents)
+        links = []
+        for parent, state in zip(parents, off, strict=True):
+            link = _draws(given.get(parent, _FIRST_STRENGTH), ranking, name)
+            if link.ndim == 1:
+                link = np.tile(link, (len(states[parent]), 1))
+                link[state] = _draws(0.0, ranking, name)
+            links.append(link)
+        leak = _draws(given.get(leak_key, 0.0 if given else _FIRST_LEAK), ranking, name)
+        return NoisyMax(tuple(links), off, leak, ranking)
+
+
+def specify(
+    edges: Any = None,
+    state_names: Any = None,
+    hidden: Any = None,
+    noisy: Any = None,
+    init: Any = None,
+    name: str = "",
+) -> Specification:
+    """The arguments are those of `BayesianNetwork`, with a file or text already read."""
+    states, hidden, noisy, tables = map(
+        by_node, (state_names, hidden, noisy, init), ("state_names", "hidden", "noisy", "init")
+    )
+    if isinstance(edges, Description):
+        read = arguments_of(edges)
+        edges, name, named = read["edges"], name or read["name"], list(read["state_names"])
+        require([*states, *hidden, *noisy, *tables], named)
+        states, noisy, tables = read["state_names"] | states, read["noisy"] | noisy, read["init"] | tables
+    parents = _parents(edges, [*states, *tables] if edges is None else states)
+    require([*hidden, *noisy, *tables], parents)
+    declared = {node: _listed_states(node, given) for node, given in states.items() if given is not None}
+    for node, given in hidden.items():
+        if given is None:
+            continue
+        own = _listed_states(node, given)
+        if len(declared.setdefault(node, own)) != len(own):
+            raise InputError(
+                f"{node!r} has the states {listing(declared[node])}, so it cannot have {len(own)}."
+            )
+    off = {node: by_node(said, f"noisy[{node!r}]") for node, said in noisy.items()}
+    return Specification(name, parents, declared, tuple(hidden), off, tables)
+
+
+def arguments_of(network: Description) -> dict[str, Any]:
+    """The reverse of `specify`. Every node is in `state_names`, in order, with None if its states are unknown."""
+    states, noisy, init = network.states(), {}, {}
+    for node in network.nodes:
+        if node.noisy is not None:
+            off = {
+                parent: states[parent][state]
+                for parent, state in zip(node.parents, node.noisy.off, strict=True)
+            }
+            noisy[node.name] = {**off, node.name: [node.states[state] for state in node.noisy.ranking]}
+        if node.noisy is not None or node.table is not None:
+            init[node.name] = (
+                node.table if node.noisy is None else by_cause(node, node.noisy.links, node.noisy.leak)
+            )
+    return {
+        "edges": [(parent, node.name) for node in network.nodes for parent in node.parents],
+        "state_names": {name: list(own) or None for name, own in states.items()},
+        "noisy": noisy,
+        "init": init,
+        "name": network.name,
+    }
+
+
+def by_cause(node: Node, links: Sequence[Floats], leak: Floats) -> dict[str, Any]:
+    return {**dict(zip(node.parents, links, strict=True)), leak_name(node.name, node.parents): leak}
+
+
+def leak_name(name: str, parents: Sequence[str]) -> str:
+    """The node's own name stands for its leak if a parent is called "leak"."""
+    return name if LEAK in parents else LEAK
+
+
+def by_node(given: Any, what: str) -> dict[str, Any]:
+    """A mapping, a list of names or one name, as a mapping with text for keys."""
+    if isinstance(given, Mapping):
+        return {str(name): value for name, value in given.items()}
+    if given is None or isinstance(given, str | Integral):
+        return {} if given is None else {str(given): None}
+    names = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(name, str | Integral) for name in names):
+        raise InputError(f"{what} must name nodes, in a list or as the keys of a dictionary.")
+    return dict.fromkeys(map(str, names))
+
+
+def require(names: Iterable[str], nodes: Iterable[str], where: str = "the network") -> None:
+    known = dict.fromkeys(nodes)
+    for name in names:
+        if name not in known:
+            raise InputError(f"There is no node {name!r} in {where}. {suggestion(name, known)}")
+
+
+def state_of(item: Item, value: Any) -> int:
+    value = value.item() if isinstance(value, np.generic) else value
+    code = item.code_of(value) if isinstance(value, str | int | float) else -1
+    if code < 0:
+        raise InputError(
+            f"{value!r} is not a state of {item.name!r}. Its states are {listing(item.categories, 20)}."
+        )
+    return code
+
+
+def _parents(edges: Any, first: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """Nodes in the order of `first` and then of the edges, and each one's parents in the order of the edges."""
+    parents: dict[str, dict[str, None]] = {name: {} for name in first}
+    if hasattr(edges, "is_directed"):
+        if not edges.is_directed():
+            raise InputError("The graph is undirected. Give a DiGraph; halfseen.factorize may find you one.")
+        check_distinct(edges, "The graph has the node")
+        parents |= {str(node): {} for node in edges}
+        edges = [(parent, node) for node in edges for parent in edges.predecessors(node)]
+    for edge in () if edges is None else edges if isinstance(edges, Iterable) else [edges]:
+        if isinstance(edge, str) or not hasattr(edge, "__len__") or len(edge) != 2:
+            raise InputError(f"{edge!r} is not an edge. Give pairs such as ('A', 'B'), or the text 'A -> B'.")
+        parent, child = map(str, edge)
+        parents.setdefault(parent, {})
+        parents.setdefault(child, {})[parent] = None
+    listed = {name: tuple(own) for name, own in parents.items()}
+    parents_first(listed)
+    return listed
+
+
+def _listed_states(name: str, given: Any) -> tuple[Value, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        check_number(f"The number of states of {name!r}", given, 1, MOST_CATEGORIES, whole=True)
+        return tuple(range(int(given)))
+    states = tuple(plain(state.item() if isinstance(state, np.generic) else state) for state in given)
+    if not all(isinstance(state, str | int | float) and state == state for state in states):
+        raise InputError(f"The states of {name!r} must be text or numbers, and not blank: {listing(states)}.")
+    return Item(name, states).categories
+
+
+def _numbers(given: Any, name: str) -> Floats:
+    try:
+        return np.array(given, dtype=np.float64, ndmin=1)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The probabilities of {name!r} must be an array of numbers, with an axis for each parent and the "
+            "last for the node. Strengths by parent are for nodes that are listed in noisy=."
+        ) from error
+
+
+def _draws(given: Any, ranking: tuple[int, ...], name: str) -> Floats:
+    """One number is the chance of any effect, shared evenly by the states above the lowest."""
+    if np.ndim(given):
+        return _numbers(given, name)
+    check_number(f"A strength of {name!r}", given, 0, 1)
+    draws = np.full(len(ranking), given / max(len(ranking) - 1, 1), dtype=np.float64)
+    draws[ranking[0]] = 1 - given if len(ranking) > 1 else 1
+    return draws
+
+
+def _off_state(item: Item, said: Any, child: str) -> int:
+    if said is not None:
+        return state_of(item, said)
+    keys = [answer_key(state) for state in item.categories]
+    if not any(isinstance(key, str) for key in keys) and 0 in keys:
+        return keys.index(0)
+    off = [keys.index(key) for key in _OFF_STATES if key in keys]
+    if len(off) != 1:
+        raise InputError(
+            f"The noisy node {child!r} needs to know which state of {item.name!r} means absent: "
+            f"{listing(item.categories)}. Say so with --off {item.name}=STATE "
+            f"(in Python, noisy={{{child!r}: {{{item.name!r}: STATE}}}})."
+        )
+    return off[0]
+
+
+def _ranking(item: Item, said: Any, is_declared: bool) -> tuple[int, ...]:
+    if isinstance(said, list | tuple):
+        return tuple(state_of(item, state) for state in said)
+    lowest, size = _off_state(item, said, item.name), len(item.categories)
+    is_ordered = is_declared or size <= 2 or not any(isinstance(state, str) for state in item.categories)
+    if not is_ordered or 0 < lowest < size - 1:
+        raise InputError(
+            f"The noisy node {item.name!r} takes the highest of {listing(item.categories)}, so it needs their "
+            f"order. List them from absent to highest with --states {item.name}=A,B,C (in Python, state_names=)."
+        )
+    return tuple(range(size)) if lowest == 0 else tuple(reversed(range(size)))

@@ -1,0 +1,45 @@
+"""A network from wherever a user keeps it: a network file, a model file, typed edges, or the shipped example."""
+
+from importlib import resources
+from pathlib import Path
+
+from halfseen.errors import InputError
+from halfseen.families.networks.result import NetworkFit
+from halfseen.formats import model_file
+from halfseen.formats.networks.description import Description
+from halfseen.formats.networks.files import FORMATS, is_typed_edges, read_description, write_description
+from halfseen.formats.output import PathLike
+
+EXAMPLE = "example:asia"
+
+
+def is_network_source(source: PathLike) -> bool:
+    return str(source) == EXAMPLE or Path(str(source).lower().removesuffix(".gz")).suffix in FORMATS
+
+
+def read_any(source: PathLike, encoding: str | None = None) -> Description:
+    if str(source) == EXAMPLE:
+        with resources.as_file(resources.files("halfseen.data") / "examples" / "asia.bif") as path:
+            return read_description(path)
+    return open_network(source).network if _is_saved(source) else read_description(source, encoding)
+
+
+def open_network(source: PathLike) -> NetworkFit:
+    return model_file.load(source, _network_class) if _is_saved(source) else NetworkFit.of(read_any(source))
+
+
+def write_any(fit: NetworkFit, path: PathLike) -> None:
+    if Path(path).suffix.lower() in FORMATS.keys() - {".txt", ".edges"}:
+        write_description(fit.network, path)
+    else:
+        fit.save(path)
+
+
+def _is_saved(source: PathLike) -> bool:
+    return not is_typed_edges(source) and model_file.is_model_file(source)
+
+
+def _network_class(kind: str) -> type[NetworkFit]:
+    if kind != NetworkFit.kind:
+        raise InputError(f"it holds a {kind} model, and this needs a Bayesian network.")
+    return NetworkFit

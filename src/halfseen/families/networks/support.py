@@ -1,0 +1,64 @@
+"""Which parts of a fitted network the data say nothing about."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from halfseen.arrays import Floats
+from halfseen.families.networks.parameters import split
+from halfseen.formats.networks.description import Description, Node
+
+LEAST_SUPPORT = 0.5
+"""Expected rows. With blanks, hardly any count is exactly 0."""
+
+
+class Gap(NamedTuple):
+    """A state that no row has, or a row of a table that no row reaches."""
+
+    node: str
+    state: str | None
+    given: str | None
+    expected_rows: float
+
+
+def informed_nodes(network: Description, shown: Floats) -> set[str]:
+    """Those that some row shows, or that have such a node below them."""
+    informed = {node.name for node, share in zip(network.nodes, shown, strict=True) if share}
+    for node in reversed(network.parents_first()):
+        informed.update(node.parents if node.name in informed else ())
+    return informed
+
+
+def row_counts(network: Description, counts: Floats, shown: Floats) -> dict[str, list[Floats]]:
+    """For each of a node's blocks, the expected count of each row; 0 if nothing at or below it is shown."""
+    informed = informed_nodes(network, shown)
+    return {
+        node.name: [block.sum(axis=-1) * (node.name in informed) for block in blocks]
+        for node, blocks in zip(network.nodes, split(network, counts), strict=True)
+    }
+
+
+def unsupported_rows(node: Node, rows: list[Floats]) -> list[Floats]:
+    """For each block, the positions of such rows. The row of a parent that is off needs no support."""
+    lacking = [np.array(counts < LEAST_SUPPORT) for counts in rows]
+    for link, off in zip(lacking, node.noisy.off if node.noisy else (), strict=False):
+        link[off] = False
+    return [np.argwhere(block) for block in lacking]
+
+
+def gaps(network: Description, counts: Floats, shown: Floats) -> Iterator[Gap]:
+    states, by_row = network.states(), row_counts(network, counts, shown)
+    for node, blocks, share in zip(network.nodes, split(network, counts), shown, strict=True):
+        if share and node.noisy is None:
+            by_state = blocks[0].reshape(-1, len(node.states)).sum(axis=0)
+            for state in np.flatnonzero(by_state < LEAST_SUPPORT):
+                yield Gap(node.name, str(node.states[state]), None, float(by_state[state]))
+        rows = by_row[node.name]
+        families = [node.parents] if node.noisy is None else [*zip(node.parents), ()]
+        for parents, totals, positions in zip(families, rows, unsupported_rows(node, rows), strict=True):
+            for row in positions.tolist():
+                given = ", ".join(
+                    f"{name} = {states[name][at]}" for name, at in zip(parents, row, strict=True)
+                )
+                yield Gap(node.name, None, given, float(totals[tuple(row)]))
