@@ -72,10 +72,13 @@ def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
-    value = _doubles(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        value = _multiply_add(builder, value, x, _doubles(coefficient))
-    return value
+    """By Estrin's scheme, whose chain of dependent steps is far shorter than Horner's."""
+    terms = [_doubles(coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = [terms[at : at + 2] for at in range(0, len(terms), 2)]
+        terms = [_multiply_add(builder, pair[1], x, pair[0]) if pair[1:] else pair[0] for pair in pairs]
+        x = builder.fmul(x, x)
+    return terms[0]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -247,72 +250,81 @@ def log(_: Any, lanes: Any) -> Any:
     return _on_lanes(1, emit)
 
 
-def _square_operation(result: Any, arguments: Sequence[Any], on_row: Callable[..., Any]) -> Any:
+def _on_square(result: Any, arguments: Sequence[Any], work: Callable[..., Any]) -> Any:
     """Unrolled over the eight vectors of a square, so that it stays in registers."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        values = [
-            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
-            for kind, value in zip(signature.args, values, strict=True)
-        ]
-        rows = [on_row(builder, row, *values) for row in range(WIDTH)]
+        def opened(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.Array):
+                return context.make_array(kind)(context, builder, value).data
+            return cgutils.unpack_tuple(builder, value) if kind == _SQUARE else value
+
+        rows = work(builder, *map(opened, signature.args, values))
         return context.make_tuple(builder, _SQUARE, rows) if result == _SQUARE else None
 
     return result(*arguments), emit
 
 
-def _line(builder: Any, row: int, data: Any, position: Any, stride: Any) -> Any:
-    address = builder.gep(data, [builder.add(position, builder.mul(stride, stride.type(row)))])
-    return builder.bitcast(address, _DOUBLES.as_pointer())
+def _lines(builder: Any, data: Any, position: Any, stride: Any) -> list[Any]:
+    places = [builder.add(position, builder.mul(stride, stride.type(row))) for row in range(WIDTH)]
+    return [builder.bitcast(builder.gep(data, [place]), _DOUBLES.as_pointer()) for place in places]
 
 
-def _entry(builder: Any, row: int, table: Any, first: Any, codes: Any, position: Any) -> Any:
-    code = builder.load(builder.gep(codes, [builder.add(position, position.type(row))]))
+def _entries(builder: Any, table: Any, first: Any, codes: Any, position: Any) -> list[Any]:
+    """All eight addresses at once: a code that is read after a store has to wait for that store's address."""
     entries = builder.gep(builder.bitcast(table, _DOUBLES.as_pointer()), [first])
-    return builder.gep(entries, [builder.zext(code, first.type)])
+    places = [builder.gep(codes, [builder.add(position, position.type(row))]) for row in range(WIDTH)]
+    return [builder.gep(entries, [builder.zext(builder.load(place), first.type)]) for place in places]
 
 
 @_operation
-def zero_square(_: Any) -> Any:
-    """A square is a tuple of eight vectors."""
-    return _square_operation(_SQUARE, [], lambda builder, row: _doubles(0.0))
+def square_of(_: Any, lanes: Any) -> Any:
+    """A square is a tuple of eight vectors. This one repeats a single vector."""
+    return _on_square(_SQUARE, [_LANES], lambda builder, row: [row] * WIDTH)
 
 
 @_operation
 def load_square(_: Any, array: Any, position: Any, stride: Any) -> Any:
-    def on_row(builder: Any, *place: Any) -> Any:
-        return builder.load(_line(builder, *place), align=8)
+    def work(builder: Any, *place: Any) -> Any:
+        return [builder.load(line, align=8) for line in _lines(builder, *place)]
 
-    return _square_operation(_SQUARE, [array, types.intp, types.intp], on_row)
+    return _on_square(_SQUARE, [array, types.intp, types.intp], work)
 
 
 @_operation
 def store_square(_: Any, square: Any, array: Any, position: Any, stride: Any) -> Any:
-    def on_row(builder: Any, row: int, square: Any, *place: Any) -> None:
-        builder.store(builder.extract_value(square, row), _line(builder, row, *place), align=8)
+    def work(builder: Any, rows: Any, *place: Any) -> None:
+        for row, line in zip(rows, _lines(builder, *place), strict=True):
+            builder.store(row, line, align=8)
 
-    return _square_operation(types.none, [_SQUARE, array, types.intp, types.intp], on_row)
+    return _on_square(types.none, [_SQUARE, array, types.intp, types.intp], work)
+
+
+def _with_entries(instruction: str, table: Any, codes: Any) -> Any:
+    def work(builder: Any, rows: Any, *place: Any) -> Any:
+        pairs = zip(rows, _entries(builder, *place), strict=True)
+        return [getattr(builder, instruction)(row, builder.load(entry, align=8)) for row, entry in pairs]
+
+    return _on_square(_SQUARE, [_SQUARE, table, types.intp, codes, types.intp], work)
 
 
 @_operation
 def add_entries(_: Any, square: Any, table: Any, first: Any, codes: Any, position: Any) -> Any:
     """The square with vector number `first + codes[position + i]` of the table added to its i-th vector."""
+    return _with_entries("fadd", table, codes)
 
-    def on_row(builder: Any, row: int, square: Any, *place: Any) -> Any:
-        entry = builder.load(_entry(builder, row, *place), align=8)
-        return builder.fadd(builder.extract_value(square, row), entry)
 
-    return _square_operation(_SQUARE, [_SQUARE, table, types.intp, codes, types.intp], on_row)
+@_operation
+def multiply_entries(_: Any, square: Any, table: Any, first: Any, codes: Any, position: Any) -> Any:
+    return _with_entries("fmul", table, codes)
 
 
 @_operation
 def add_to_entries(_: Any, square: Any, table: Any, first: Any, codes: Any, position: Any) -> Any:
     """The reverse of `add_entries`: add the square's i-th vector to that vector of the table."""
 
-    def on_row(builder: Any, row: int, square: Any, *place: Any) -> None:
-        entry = _entry(builder, row, *place)
-        builder.store(
-            builder.fadd(builder.load(entry, align=8), builder.extract_value(square, row)), entry, 8
-        )
+    def work(builder: Any, rows: Any, *place: Any) -> None:
+        for row, entry in zip(rows, _entries(builder, *place), strict=True):
+            builder.store(builder.fadd(builder.load(entry, align=8), row), entry, align=8)
 
-    return _square_operation(types.none, [_SQUARE, table, types.intp, codes, types.intp], on_row)
+    return _on_square(types.none, [_SQUARE, table, types.intp, codes, types.intp], work)

@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from halfseen.data.labelled import Columns, Labelled
 from halfseen.data.table import Piece, Table, checked_weights
 from halfseen.errors import InputError, listing
-from halfseen.formats.spelling import natural_order, plain
+from halfseen.formats.spelling import plain
 
 
 def as_table(
@@ -59,15 +60,19 @@ def as_piece(X: Any) -> Piece:
 
 def as_series(name: str, column: Any) -> pl.Series:
     """One column of any library as a Polars series. A declared order of categories is kept."""
+    return Columns({name: _as_column(name, column)}).get_column(name)
+
+
+def _as_column(name: str, column: Any) -> pl.Series | Labelled:
     if isinstance(column, pl.Series):
         return column.alias(name)
     if is_pandas(column, "Series") and not (
         isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb"
     ):
-        if column.dtype == "category":
-            declared = [plain(value) for value in column.cat.categories.tolist()]
-            return _gathered(name, declared, column.cat.codes.to_numpy(), in_order=True)
-        codes, values = column.factorize()
+        cells = column.values
+        if column.dtype.name == "category":
+            return _gathered(name, list(map(plain, cells.categories.tolist())), cells.codes, in_order=True)
+        codes, values = sys.modules["pandas"].factorize(cells if cells.dtype.kind not in "mM" else column)
         return _gathered(name, values.tolist(), codes)
     column = np.array(column, dtype=object) if isinstance(column, list | tuple) else np.asarray(column)
     if column.dtype.kind in "iufb":
@@ -125,7 +130,7 @@ def _piece_of_pandas(X: Any) -> Piece:
     dtypes = set(X.dtypes)
     if len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
         return Piece(names, X.to_numpy())
-    return Piece(names, pl.DataFrame([as_series(str(label), column) for label, column in X.items()]))
+    return Piece(names, Columns({str(label): _as_column(str(label), column) for label, column in X.items()}))
 
 
 def _as_matrix(X: Any) -> NDArray[Any]:
@@ -136,7 +141,7 @@ def _as_matrix(X: Any) -> NDArray[Any]:
             "Sparse input is not supported here, since its zeros may be blanks. Pass X.toarray()."
         )
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float if X.dtype.kind in "iuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "iuf" else object), np.nan)
     cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
     if cells.ndim != 2:
         raise InputError(
@@ -163,13 +168,14 @@ def _is_blank(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or cell != cell
 
 
-def _gathered(name: str, values: list[Any], codes: NDArray[Any], in_order: bool = False) -> pl.Series:
+def _gathered(
+    name: str, values: list[Any], codes: NDArray[Any], in_order: bool = False
+) -> pl.Series | Labelled:
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    are_numbers = all(isinstance(value, int | float) for value in values)
-    if are_numbers and (not in_order or values == sorted(values)):
-        distinct = pl.Series(name, values, strict=False)
-    else:
-        texts = [str(plain(value)) for value in values]
-        order = list(dict.fromkeys(texts)) if in_order else sorted(set(texts), key=natural_order)
-        distinct = pl.Series(name, texts, dtype=pl.Enum(order))
-    return distinct.extend_constant(None, 1).gather(np.where(codes < 0, len(values), codes.astype(np.int64)))
+    if all(isinstance(value, int | float) for value in values) and (not in_order or values == sorted(values)):
+        return pl.Series(name, values, strict=False).extend_constant(None, 1).gather(codes.astype(np.int64))
+    positions: dict[str, int] = {}
+    renumbered = [positions.setdefault(str(plain(value)), len(positions)) for value in values]
+    if len(positions) < len(values):
+        codes = np.array([*renumbered, -1])[codes]
+    return Labelled(codes, list(positions), in_order)

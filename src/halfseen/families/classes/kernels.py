@@ -1,14 +1,15 @@
 """The pass over the rows of a latent class model.
 
-Several items share one packed code, so one table look-up serves them all. Tables hold logs, so that nothing
-underflows. Eight (run, class) pairs lie on the lanes while answers are looked up and counted, and eight rows
-while posteriors are normalised; so no lane is idle for want of classes, and none is summed with another.
+Several items share one packed code, so one table look-up serves them all. Eight (run, class) pairs lie on the
+lanes while answers are looked up and counted, and eight rows while posteriors are normalised; so no lane is idle
+for want of classes, and none is summed with another. Probabilities are multiplied as they are, unless some row
+comes near to underflow: then the same pass is made with logs.
 
 A run's parameters, and its counts, are the shares and then classes × cells, a cell being an item's category.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +20,14 @@ from halfseen.compiled.lanes import WIDTH, load, splat, store
 
 _TILE = 128  # rows worked on at a time
 _LINE = _TILE + WIDTH  # not a power of two, which would crowd the lines into few cache sets
+_LEAST_PRODUCT = 1e-250  # above it, a class that has underflowed is too small to matter
+_MOST_CELLS_FOR_PRODUCTS = 800  # beyond it, products would only have to be redone
 
 NOTHING = np.empty((0, 0))
 """Stands for an array that `sweep` is not to read or fill."""
+
+Span = tuple[int, int]
+"""A start and a stop."""
 
 
 class Packing(NamedTuple):
@@ -70,50 +76,49 @@ def sweep(
     together = min(n_runs, WIDTH // math.gcd(WIDTH, n_classes))  # the fewest runs that fill their vectors
     table_size = packing.first_entries[-1] * WIDTH
     most_vectors = -(-together * n_classes // WIDTH)
-    logs = lanes.aligned_zeros(most_vectors * table_size)
+    tables = lanes.aligned_zeros(most_vectors * table_size)
     sums = lanes.aligned_zeros(most_vectors * table_size if counts.size else 0)
-    tile = lanes.aligned_zeros(most_vectors * WIDTH * _LINE)
+    tile = lanes.aligned_zeros((most_vectors * WIDTH + 2) * _LINE)  # the last two lines are scratch
     cells = lanes.aligned_zeros((packing.first_cells[-1] + 1) * WIDTH)
     log_likelihood = np.zeros(n_runs)
-    for first_run in range(0, n_runs, together):
+    in_logs = row_logs.size > 0 or packing.first_cells[-1] > _MOST_CELLS_FOR_PRODUCTS
+    first_run = np.int64(0)
+    while first_run < n_runs:
         stop_run = min(first_run + together, n_runs)
         first_lane, stop_lane = first_run * n_classes, stop_run * n_classes
         n_vectors = -(-(stop_lane - first_lane) // WIDTH)
         for vector in range(n_vectors):
             _exchange(params, n_classes, first_lane + vector * WIDTH, stop_lane, cells, False)
-            _build_tables(cells, packing, logs[vector * table_size :])
+            _build_tables(cells, packing, tables, vector * table_size, in_logs)
+        least = splat(1.0)
         for first_row in range(0, n_rows, _TILE):
-            tile_codes = codes[first_row // WIDTH : (first_row + _TILE) // WIDTH]
+            octets = first_row // WIDTH, min(first_row + _TILE, n_rows) // WIDTH
+            size = min(_TILE, n_rows - first_row)
             for vector in range(n_vectors):
-                _look_up(
-                    logs[vector * table_size :],
-                    packing.first_entries,
-                    tile_codes,
-                    tile[vector * WIDTH * _LINE :],
-                )
+                _look_up(tables, packing.first_entries, codes, octets, tile, vector, in_logs)
             for run in range(first_run, stop_run):
-                lines = tile[(run - first_run) * n_classes * _LINE :]
-                log_likelihood[run] += _normalize(
-                    lines,
-                    run,
-                    n_classes,
-                    first_row,
-                    len(tile_codes),
-                    weights,
-                    row_logs,
-                    posteriors,
-                    row_scores,
-                )
+                lines = (run - first_run) * n_classes * _LINE, (run - first_run + 1) * n_classes * _LINE
+                if row_logs.size:
+                    first_log = (run * n_classes if len(row_logs) > n_classes else 0) * n_rows + first_row
+                    _add_row_logs(tile, lines, size, row_logs, first_log)
+                if in_logs:
+                    _exponentiate(tile, lines, size)
+                place = run, n_classes, first_row, size
+                total, lowest = _normalize(tile, lines, place, weights, posteriors, row_scores)
+                log_likelihood[run] = total + (log_likelihood[run] if first_row else 0.0)
+                least = lanes.minimum(least, lowest)
             for vector in range(n_vectors if counts.size else 0):
-                _count(
-                    sums[vector * table_size :],
-                    packing.first_entries,
-                    tile_codes,
-                    tile[vector * WIDTH * _LINE :],
-                )
+                _count(sums, packing.first_entries, codes, octets, tile, vector)
         for vector in range(n_vectors if counts.size else 0):
-            _empty_tables(sums[vector * table_size :], packing, cells)
+            _empty_tables(sums, vector * table_size, packing, cells)
             _exchange(counts, n_classes, first_lane + vector * WIDTH, stop_lane, cells, True)
+        if (
+            in_logs
+            or lanes.total(lanes.if_greater(least, splat(_LEAST_PRODUCT), splat(0.0), splat(1.0))) == 0
+        ):
+            first_run = stop_run
+        else:
+            in_logs = True
     return log_likelihood
 
 
@@ -137,27 +142,33 @@ def _exchange(
 
 
 @inlined
-def _build_tables(cells: Floats, packing: Packing, logs: Floats) -> None:
-    """For each group, the log probability of every code. The first group's includes the share."""
-    store(logs, 0, lanes.log(load(cells, len(cells) - WIDTH)))
+def _build_tables(cells: Floats, packing: Packing, tables: Floats, origin: int, in_logs: bool) -> None:
+    """For each group, the probability of every code. The first group's includes the share."""
+    for at in range(0, len(cells) if in_logs else 0, WIDTH):
+        store(cells, at, lanes.log(load(cells, at)))
     for group in range(len(packing.first_items) - 1):
-        first = filled = packing.first_entries[group] * WIDTH
-        filled += WIDTH
+        first = origin + packing.first_entries[group] * WIDTH
+        store(tables, first, splat(0.0 if in_logs else 1.0) if group else load(cells, len(cells) - WIDTH))
+        filled = first + WIDTH
         for item in range(packing.first_items[group], packing.first_items[group + 1]):
             if_blank = filled
             for cell in range(packing.first_cells[item], packing.first_cells[item + 1]):
-                log_probability = lanes.log(load(cells, cell * WIDTH))
+                answer = load(cells, cell * WIDTH)
                 for entry in range(first, if_blank, WIDTH):
-                    store(logs, filled, load(logs, entry) + log_probability)
+                    store(
+                        tables,
+                        filled,
+                        load(tables, entry) + answer if in_logs else load(tables, entry) * answer,
+                    )
                     filled += WIDTH
 
 
 @inlined
-def _empty_tables(sums: Floats, packing: Packing, cells: Floats) -> None:
+def _empty_tables(sums: Floats, origin: int, packing: Packing, cells: Floats) -> None:
     """Add up the counts of the codes into those of the cells, leaving zeros. The reverse of `_build_tables`."""
     for group in range(len(packing.first_items) - 1):
-        first, size = packing.first_entries[group] * WIDTH, packing.first_entries[group + 1] * WIDTH
-        size -= first
+        first = origin + packing.first_entries[group] * WIDTH
+        size = (packing.first_entries[group + 1] - packing.first_entries[group]) * WIDTH
         for item in range(packing.first_items[group + 1] - 1, packing.first_items[group] - 1, -1):
             size = np.int64(
                 np.uint32(size) // np.uint32(packing.first_cells[item + 1] - packing.first_cells[item] + 1)
@@ -177,72 +188,88 @@ def _empty_tables(sums: Floats, packing: Packing, cells: Floats) -> None:
 
 
 @inlined
-def _look_up(logs: Floats, first_entries: Ints, codes: Ints, lines: Floats) -> None:
-    """Fill eight lines, a class each, with the rows' joint log probabilities."""
-    for octet in range(len(codes)):
-        rows = lanes.zero_square()
-        for group in range(codes.shape[1]):
-            rows = lanes.add_entries(
-                rows, logs, first_entries[group], codes, (octet * codes.shape[1] + group) * WIDTH
-            )
-        lanes.store_square(lanes.transpose(rows), lines, octet * WIDTH, _LINE)
+def _look_up(
+    tables: Floats, first_entries: Ints, codes: Ints, octets: Span, tile: Floats, vector: int, in_logs: bool
+) -> None:
+    """Fill eight lines of the tile, a class each, with the rows' joint probabilities."""
+    n_groups, origin = codes.shape[1], vector * first_entries[-1]
+    for octet in range(octets[0], octets[1]):
+        rows = lanes.square_of(splat(0.0 if in_logs else 1.0))
+        for group in range(n_groups):
+            first, at = origin + first_entries[group], (octet * n_groups + group) * WIDTH
+            if in_logs:
+                rows = lanes.add_entries(rows, tables, first, codes, at)
+            else:
+                rows = lanes.multiply_entries(rows, tables, first, codes, at)
+        lanes.store_square(lanes.transpose(rows), tile, (vector * _LINE + octet - octets[0]) * WIDTH, _LINE)
 
 
 @inlined
-def _count(sums: Floats, first_entries: Ints, codes: Ints, lines: Floats) -> None:
+def _count(sums: Floats, first_entries: Ints, codes: Ints, octets: Span, tile: Floats, vector: int) -> None:
     """Add the rows' weighted posteriors to the entries of their codes."""
-    for octet in range(len(codes)):
-        rows = lanes.transpose(lanes.load_square(lines, octet * WIDTH, _LINE))
-        for group in range(codes.shape[1]):
+    n_groups, origin = codes.shape[1], vector * first_entries[-1]
+    for octet in range(octets[0], octets[1]):
+        rows = lanes.transpose(lanes.load_square(tile, (vector * _LINE + octet - octets[0]) * WIDTH, _LINE))
+        for group in range(n_groups):
             lanes.add_to_entries(
-                rows, sums, first_entries[group], codes, (octet * codes.shape[1] + group) * WIDTH
+                rows, sums, origin + first_entries[group], codes, (octet * n_groups + group) * WIDTH
             )
+
+
+@inlined
+def _add_row_logs(tile: Floats, lines: Span, size: int, row_logs: Floats, first_log: int) -> None:
+    for line in range(lines[0], lines[1], _LINE):
+        for row in range(0, size, WIDTH):
+            store(tile, line + row, load(tile, line + row) + load(row_logs, first_log + row))
+        first_log += row_logs.shape[1]
+
+
+@inlined
+def _exponentiate(tile: Floats, lines: Span, size: int) -> None:
+    """From logs to multiples of each row's highest, whose log is left in the tile's last line."""
+    peaks = len(tile) - _LINE
+    for row in range(0, size, WIDTH):
+        peak = splat(-np.inf)
+        for line in range(lines[0], lines[1], _LINE):
+            peak = lanes.maximum(peak, load(tile, line + row))
+        store(tile, peaks + row, peak)
+    for line in range(lines[0], lines[1], _LINE):
+        for row in range(0, size, WIDTH):
+            store(tile, line + row, lanes.exp(load(tile, line + row) - load(tile, peaks + row)))
 
 
 @inlined
 def _normalize(
-    lines: Floats,
-    run: int,
-    n_classes: int,
-    first_row: int,
-    n_octets: int,
-    weights: Floats,
-    row_logs: Floats,
-    posteriors: Floats,
-    row_scores: Floats,
-) -> float:
-    """Turn one run's lines into weighted posteriors, and give the weighted log-likelihood of these rows."""
-    n_rows, stop = weights.shape[1], n_classes * _LINE
-    weights_at = (run if len(weights) > 1 else 0) * n_rows + first_row
-    logs_at = (run * n_classes if len(row_logs) > n_classes else 0) * n_rows + first_row
+    tile: Floats, lines: Span, place: tuple[int, ...], weights: Floats, posteriors: Floats, row_scores: Floats
+) -> tuple[float, Any]:
+    """Turn one run's lines into weighted posteriors. Gives the rows' log-likelihood, and their least totals.
+
+    Each loop is short and its turns are independent, so that the processor overlaps many of them.
+    """
+    run, n_classes, first_row, size = place
+    n_rows, totals, peaks = weights.shape[1], len(tile) - 2 * _LINE, len(tile) - _LINE
+    first_weight = (run if len(weights) > 1 else 0) * n_rows + first_row
     zero = log_likelihood = splat(0.0)
-    for row in range(0, n_octets * WIDTH, WIDTH):
-        for k in range(n_classes if row_logs.size else 0):
-            store(
-                lines,
-                k * _LINE + row,
-                load(lines, k * _LINE + row) + load(row_logs, logs_at + k * n_rows + row),
-            )
-        peak = splat(-np.inf)
-        for at in range(row, stop, _LINE):
-            peak = lanes.maximum(peak, load(lines, at))
+    least = splat(1.0)
+    for row in range(0, size, WIDTH):
         total = zero
-        for at in range(row, stop, _LINE):
-            share = lanes.exp(load(lines, at) - peak)
-            store(lines, at, share)
-            total += share
-        score, weight = peak + lanes.log(total), load(weights, weights_at + row)
+        for line in range(lines[0], lines[1], _LINE):
+            total += load(tile, line + row)
+        store(tile, totals + row, total)
+        least = lanes.minimum(least, total)
+    for row in range(0, size, WIDTH):
+        total, weight = load(tile, totals + row), load(weights, first_weight + row)
+        score = load(tile, peaks + row) + lanes.log(total)
         log_likelihood += lanes.if_greater(weight, zero, weight * score, zero)
-        scale = lanes.if_greater(total, zero, splat(1.0) / total, zero)
+        store(tile, totals + row, lanes.if_greater(total, zero, splat(1.0) / total, zero))
         if row_scores.size:
             store(row_scores, run * n_rows + first_row + row, score)
-        for k in range(n_classes if posteriors.size else 0):
-            store(
-                posteriors,
-                (run * n_classes + k) * n_rows + first_row + row,
-                load(lines, k * _LINE + row) * scale,
-            )
-        scale *= weight
-        for at in range(row, stop, _LINE):
-            store(lines, at, load(lines, at) * scale)
-    return float(lanes.total(log_likelihood))
+    for k in range(n_classes if posteriors.size else 0):
+        for row in range(0, size, WIDTH):
+            posterior = load(tile, lines[0] + k * _LINE + row) * load(tile, totals + row)
+            store(posteriors, (run * n_classes + k) * n_rows + first_row + row, posterior)
+    for row in range(0, size, WIDTH):
+        scale = load(tile, totals + row) * load(weights, first_weight + row)
+        for line in range(lines[0], lines[1], _LINE):
+            store(tile, line + row, load(tile, line + row) * scale)
+    return lanes.total(log_likelihood), least
