@@ -15,7 +15,7 @@ FEW = 500
 Schema = Mapping[str, pl.DataType]
 
 _INTEGER = r"^(?:0|-?[1-9][0-9]{0,17})$"
-_INTEGER_TYPES = {pl.Int8(): 2**7, pl.Int16(): 2**15, pl.Int64(): 2**63}
+_INTEGER_TYPES: dict[pl.DataType, int] = {pl.Int8(): 2**7, pl.Int16(): 2**15, pl.Int64(): 2**63}
 
 
 class Piece(NamedTuple):

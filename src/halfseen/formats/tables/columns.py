@@ -10,7 +10,6 @@ from halfseen.errors import counted, listing, note
 from halfseen.formats.spelling import MISSING_KEYS
 from halfseen.formats.tables.census import Census, Part, take_census
 from halfseen.formats.tables.doubts import Doubt, may_hold_code, refuse_doubts, suspect_codes
-from halfseen.formats.tables.formulas import unescaped
 from halfseen.formats.tables.numerals import as_numbers, whole_if_possible
 from halfseen.formats.tables.reading import Reading, Treatment
 from halfseen.formats.tables.tidy import Changes, decide
@@ -30,7 +29,7 @@ def tidied(
     for place, ((column, treatment), *cells) in enumerate(zip(treatments.items(), *pieces, strict=True)):
         parts = list(map(Part, cells))
         if treatment.text:
-            columns[column] = unescaped(_joined_as_text(parts)).replace("", None)
+            columns[column] = _joined_as_text(parts).replace("", None)
         elif all(part.dtype.is_numeric() for part in parts):
             columns[column], changes[column] = _tidied_numbers(_joined_as_numbers(parts), treatment)
         elif (census := take_census(parts)) is None:
@@ -88,17 +87,25 @@ def _doubts_among_numbers(cells: pl.Series, treatment: Treatment) -> tuple[Doubt
 
 def _tidied_names(written: pl.Series, treatment: Treatment) -> tuple[pl.Series, Changes]:
     """A column with many distinct cells: its blanks and its numbers are recognised, but nothing is merged."""
-    cells = unescaped(written.str.strip_chars())
+    cells = written.str.strip_chars()
     short = cells if treatment.missing else cells.filter(cells.str.len_bytes() <= _LONGEST_MARKER)
     markers = short.filter(short.str.to_lowercase().is_in([*MISSING_KEYS, *map(str, treatment.missing)]))
     rule = decide(Census(tuple(markers.unique().sort()), 0), replace(treatment, used=True))
     blanks = [spelling for spelling, value in rule.values.items() if value is None]
     cells = cells.replace(blanks, None) if blanks else cells
     declares_text = any(isinstance(category, str) for category in treatment.known or ())
-    if not declares_text and (numbers := as_numbers(cells)) is not None:
+    numbers = None if declares_text else as_numbers(cells)
+    if numbers is not None and (treatment.numeric or not _merges_ids(cells, numbers)):
         numbers, changes = _tidied_numbers(numbers, treatment)
         return numbers, replace(changes, blanked=rule.changes.blanked + changes.blanked)
-    return (cells, rule.changes) if treatment.used else (unescaped(written), Changes())
+    return (cells, rule.changes) if treatment.used else (written, Changes())
+
+
+def _merges_ids(cells: pl.Series, numbers: pl.Series) -> bool:
+    """Persons 1.1 and 1.10 of household 1 are not the same number."""
+    if numbers.dtype.is_integer() or not cells.str.ends_with("0").any():
+        return False
+    return numbers.n_unique() < len(cells) == cells.n_unique()
 
 
 def _note_changes(name: str, changes: dict[str, Changes]) -> None:

@@ -19,6 +19,7 @@ import polars as pl
 from halfseen.errors import InputError, counted
 from halfseen.formats.tables.cells import Piece, Schema, frame_of, narrowed
 from halfseen.formats.tables.dialect import WHITESPACE, Dialect, Record, dialect_of, find_dialect
+from halfseen.formats.tables.formulas import holds_escapes, unescaped
 from halfseen.formats.tables.layout import Layout, find_layout, is_blank
 from halfseen.formats.tables.reading import Reading
 from halfseen.formats.text import as_utf8, peek
@@ -34,6 +35,7 @@ class DelimitedFile:
         if reading.encoding or b"\0" in peek(stream, 4096):  # a byte 10 need not be a line end
             stream = io.BytesIO(as_utf8(stream.read(), name, reading.encoding))
         self._name, self._chunks = name, _chunks(stream, name)
+        self._raw_text = dict.fromkeys(reading.text, pl.String())
         self._head = next(self._chunks, b"")
         text = self._head.decode()
         self._dialect = find_dialect(text, reading.separator)
@@ -42,7 +44,8 @@ class DelimitedFile:
 
     def pieces(self) -> Iterator[Piece]:
         """The cells as written, with empty ones null. A column's type may differ from piece to piece."""
-        first = narrowed(self._frame([row for row in self._records if row[0] >= self.layout.first_line]), {})
+        cells = self._frame([record for record in self._records if record[0] >= self.layout.first_line])
+        first = narrowed(unescaped(cells) if holds_escapes(self._head) else cells, self._raw_text)
         yield first
         schema, line = first.schema, 1 + self._head.count(b"\n")
         # While Polars parses one chunk, the next is read and the last is checked.
@@ -58,18 +61,20 @@ class DelimitedFile:
             yield from (future.result() for _, future in pending)
 
     def _dialect_for(self, chunk: bytes) -> Dialect:
-        undecided = self._dialect.separator == "\t" and b'"' not in self._head
+        """In tab-separated text, the first stray quote may come late."""
+        undecided = self._dialect == Dialect("\t") and not self._head.startswith(b'"')
         return dialect_of(chunk.decode(), "\t") if undecided and b'"' in chunk else self._dialect
 
     def _parsed(self, chunk: bytes, schema: Schema, line: int) -> Piece:
         dialect = self._dialect_for(chunk)
-        if (cells := _by_polars(chunk, dialect, schema)) is not None:
+        escapes = holds_escapes(chunk)
+        if not escapes and (cells := _by_polars(chunk, dialect, schema)) is not None:
             return Piece(cells, schema)
-        compact = chunk.strip(b"\n") if b'"' in chunk else re.sub(rb"\n\n+", b"\n", chunk).strip(b"\n")
+        compact = _without_empty_lines(chunk) if len(schema) > 1 else chunk
         cells = _by_polars(compact, dialect, dict.fromkeys(schema, pl.String()))
         if cells is None:
             cells = self._frame(dialect.records(chunk.decode(), self._name, line))
-        return narrowed(cells, schema)
+        return narrowed(unescaped(cells) if escapes else cells, schema)
 
     def _frame(self, records: list[Record]) -> pl.DataFrame:
         width = self.layout.width
@@ -80,7 +85,7 @@ class DelimitedFile:
         """A row may lack only the nameless columns that trailing separators make."""
         width, unnamed = self.layout.width, self.layout.unnamed
         if is_blank(cells):
-            return []
+            return [""] if width == 1 else []
         if self.layout.header and len(cells) < width and all(unnamed[len(cells) :]):
             return cells + [""] * (width - len(cells))
         remedy = (
@@ -116,11 +121,9 @@ def _chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
 def _quoted_line(text: str) -> int:
     """1 if the first line alone has quoted numbers, as when R or this package writes the names 0, 1, 2."""
     first, _, rest = text.partition("\n")
-    quoted_number = r'(?m)(?:^|[,;|\t ])"\d+"'
-    return int(
-        bool(re.fullmatch(r'("[^"]*".?)+', first) and re.search(quoted_number, first))
-        and not re.search(quoted_number, rest)
-    )
+    quoted_number = re.compile(r'(?m)(?:^|[,;|\t ])"\d+"')
+    all_quoted = re.fullmatch(r'"[^"]*"(?:[^"]"[^"]*")*', first)
+    return 1 if all_quoted and quoted_number.search(first) and not quoted_number.search(rest) else 0
 
 
 def _count(chunk: bytes, byte: int) -> int:
@@ -150,6 +153,10 @@ def _by_polars(chunk: bytes, dialect: Dialect, schema: Schema) -> pl.DataFrame |
     return None
 
 
+def _without_empty_lines(chunk: bytes) -> bytes:
+    return (chunk if b'"' in chunk else re.sub(rb"\n\n+", b"\n", chunk)).strip(b"\n")
+
+
 def _single_spaced(chunk: bytes) -> bytes:
     chunk = chunk.replace(b"\t", b" ")
     while b"  " in chunk:
@@ -158,13 +165,11 @@ def _single_spaced(chunk: bytes) -> bytes:
 
 
 def _has_every_cell(piece: pl.DataFrame, chunk: bytes, separator: str) -> bool:
-    """Polars pads a short row with nulls."""
+    """Polars pads a short row, and lets a long one pass if its last cell is empty."""
     if separator == WHITESPACE:
         return not any(piece.null_count().row(0))
-    if not piece.to_series(-1).has_nulls():
-        return True
     inside = _matches(piece, pl.escape_regex(separator)) if b'"' in chunk else 0
-    return piece.width > 1 and _count(chunk, ord(separator)) - inside == piece.height * (piece.width - 1)
+    return _count(chunk, ord(separator)) - inside == piece.height * (piece.width - 1)
 
 
 def _kept_zeros(piece: pl.DataFrame, chunk: bytes, separator: str) -> bool:

@@ -6,10 +6,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import dropwhile, islice
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from halfseen.errors import InputError
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 WHITESPACE = " "
 _SEPARATORS = ("\t", ";", "|", ",")  # rarest in ordinary text first, since the first wins a tie
@@ -45,7 +49,7 @@ class Dialect:
         """The number of cells in each of the first rows."""
         return [len(cells) for cells in islice(filter(None, self._reader(text, strict=False)), _SAMPLE_ROWS)]
 
-    def _reader(self, text: str, strict: bool) -> "csv.Reader":
+    def _reader(self, text: str, strict: bool) -> "Reader":
         csv.field_size_limit(2**31 - 1)
         lines: Iterable[str] = io.StringIO(text)
         if self.separator == WHITESPACE:

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 # Apostrophes that were there already count as part of the formula, so that the way back is exact.
-_FORMULA = r"'*(?:[\t\r]|\s*[=@]|\s*[+-][\s\S])"
+_FORMULA = r"'*(?:[\t\r]|[ \t\r\n]*(?:[=@]|[+-][\s\S]))"
 _SIGNED_NUMBER = r"^[+-][0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?$"
 
 
@@ -16,8 +16,13 @@ def escaped(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(runs & ~cells.str.contains(_SIGNED_NUMBER), cells).alias(cells.name)
 
 
-def unescaped(cells: pl.Series) -> pl.Series:
-    return cells.str.replace(f"^'({_FORMULA})", "${1}") if cells.str.starts_with("'").any() else cells
+def holds_escapes(text: bytes) -> bool:
+    """A quick test that may say yes in vain."""
+    return b"'" in text and re.search(rb"'(?:\s*[=+@-]|[\t\n])", text) is not None
+
+
+def unescaped(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.select(pl.all().str.replace(f"^'({_FORMULA})", "${1}"))
 
 
 def unescaped_cell(cell: str) -> str:

@@ -15,6 +15,8 @@ from halfseen.formats.tables.formulas import unescaped_cell
 from halfseen.formats.tables.reading import Reading
 
 MOST_COLUMNS = 100_000
+EMPTY_ROW = "N/A"
+"""What is written in a row without any answer, so that it is not taken for a spacer."""
 _MOST_TITLES = 30
 _WORDS_OF_PROSE = 5
 _COLUMNS_ASKED = 200
@@ -116,22 +118,23 @@ def _count_titles(records: list[Record], reading: Reading) -> int:
     rows = [cells for _, cells in records[:_ROWS_ASKED]]
     width = _usual_width(rows[::-1])
     reach = max(_reach(row) for row in rows[-_MOST_TITLES:])
+    sparse = any(not cell for row in rows[1:][-_MOST_TITLES:] for cell in row[:reach])
     start = 0
     for place, row in enumerate(rows[: min(_MOST_TITLES, len(rows) - 1)]):
         filled, below = [cell for cell in row if cell.strip()], rows[place + 1 :]
         if all(map(_is_number, filled)) or _names_a_column(row, reading):
             break
         set_apart = records[place + 1][0] > records[place][0] + 1
-        alone = _reach(row) == 1 < reach
-        odd = len(row) != width or 2 * len(filled) <= reach or row[0].startswith("#")
-        if not (alone or odd or set_apart) or _lacks_row_names(row, below) or _recurs(row, below):
+        alone = _reach(row) == 1 < reach and (len(row) != width or set_apart or not sparse)
+        odd = len(row) != width or 2 * len(filled) <= reach
+        if not (alone or odd or set_apart) or _recurs(row, below):
             break
-        # A header with a cell too few, or above a blank row, is no title: a header must follow one.
-        if (
-            (alone and place == start)
-            or (odd and set_apart and _reach(row) < reach)
-            or _heads(below, reading)
-        ):
+        comment = odd and row[0].startswith("#")
+        if _lacks_row_names(row, below) and not comment:
+            break
+        # A header with a cell too few, or above a blank row, is no title unless a header follows it.
+        plainly = alone or comment or 3 * len(row) <= width or (odd and set_apart and _reach(row) < reach)
+        if (plainly and place == start) or _heads(below, reading):
             start = place + 1
     return start
 
@@ -176,7 +179,7 @@ def _recurs(row: Row, below: list[Row]) -> bool:
 
 def _heads(rows: list[Row], reading: Reading) -> bool:
     """Whether the first of the rows is beyond doubt the header of the others."""
-    if len(rows) < 2 or len(rows[0]) > _usual_width(rows[1:]):
+    if len(rows) < 2 or len(rows[0]) > _usual_width(rows[1:]) or all(map(_is_number, rows[0])):
         return False
     names, answers = _votes(rows[0], rows[1:], reading)
     return _names_a_column(rows[0], reading) or (
@@ -193,7 +196,7 @@ def _is_header(first: Row, below: list[Row], reading: Reading) -> bool | None:
     if _names_a_column(first, reading):
         return True
     names, answers = _votes(first, below, reading)
-    if _counts_up(first) and (len(first) > 4 or answers < _reach(first)) and (below or not reading.known):
+    if below and _counts_up(first) and _is_numbering(first, answers, reading):
         return True
     if names or answers:
         return True if names >= 3 * answers else False if answers >= 3 * names else None
@@ -204,7 +207,17 @@ def _is_header(first: Row, below: list[Row], reading: Reading) -> bool | None:
 def _counts_up(row: Row) -> bool:
     """The names that pandas gives to the columns of an array."""
     cells = [cell.strip() for cell in row if cell.strip()]
-    return len(cells) > 2 and cells == [str(place) for place in range(len(cells))]
+    return cells == [str(place) for place in range(len(cells))]
+
+
+def _is_numbering(first: Row, answers: int, reading: Reading) -> bool:
+    """Whether 0, 1, 2... is a header. A short run of them may well be answers."""
+    cells = [cell.strip() for cell in first if cell.strip()]
+    if len(cells) > 4:
+        return True
+    if all(cell in reading.known for cell in cells):
+        return any(int(cell) not in map(answer_key, reading.known[cell]) for cell in cells)
+    return len(cells) > 2 and answers < len(cells)
 
 
 def _votes(first: Row, below: list[Row], reading: Reading) -> tuple[int, int]:

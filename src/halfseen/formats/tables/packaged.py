@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import BinaryIO
 
@@ -42,10 +43,23 @@ def as_format(name: str, kind: str) -> Iterator[None]:
 
 def read_parquet(stream: BinaryIO, name: str, reading: Reading) -> pl.DataFrame:
     with as_format(name, "Parquet"):
-        table = pl.read_parquet(stream)
+        table = _in_dictionary_order(pl.read_parquet(stream), stream)
         if "row" not in table.columns:
             table = table.rename({"__index_level_0__": "row"}, strict=False)  # the index of pandas
         return _plainly_typed(table, name, reading)
+
+
+def _in_dictionary_order(table: pl.DataFrame, stream: BinaryIO) -> pl.DataFrame:
+    """Polars forgets the order of pandas' ordered categories and R's ordered factors. PyArrow knows it."""
+    if pl.Categorical not in table.dtypes or not find_spec("pyarrow"):
+        return table
+    file = import_module("pyarrow.parquet").ParquetFile(stream)
+    columns = {cells.name: cells for cells in table}
+    for field in file.schema_arrow:
+        if getattr(field.type, "ordered", False) and columns[field.name].dtype == pl.Categorical:
+            order = file.read([field.name]).column(0).combine_chunks().dictionary.to_pylist()
+            columns[field.name] = columns[field.name].cast(pl.String).cast(pl.Enum(order))
+    return pl.DataFrame(columns)
 
 
 def _plainly_typed(table: pl.DataFrame, name: str, reading: Reading) -> pl.DataFrame:

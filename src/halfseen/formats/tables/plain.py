@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
@@ -23,9 +24,7 @@ def read_lines(path: PathLike, encoding: str | None = None) -> list[str]:
 def read_numbers(path: PathLike, encoding: str | None = None) -> Floats:
     """Lines × numbers, which spaces, tabs, commas, semicolons or bars separate."""
     lines = {number: line for number, line in enumerate(read_lines(path, encoding), 1) if line.strip(",;|")}
-    decimal_commas = all(map(_has_decimal_commas, lines.values())) and any(
-        "," in line for line in lines.values()
-    )
+    decimal_commas = _has_decimal_commas(lines.values())
     rows: list[list[float]] = []
     for number, line in lines.items():
         place = f"{source_name(path)}, line {number}"
@@ -38,14 +37,17 @@ def read_numbers(path: PathLike, encoding: str | None = None) -> Floats:
                 f"{place}: {counted(len(cells), 'number')}, but the first line has {len(rows[0])}. "
                 "Give every line the same number."
             )
-    return np.array(rows, dtype=np.float64, ndmin=2)
+    if not rows:
+        raise InputError(f"{source_name(path)} holds no numbers. Give a line of numbers for each row.")
+    return np.array(rows, dtype=np.float64)
 
 
-def _has_decimal_commas(line: str) -> bool:
-    """`0,25` alone on its line is one number, while `0,1` is two."""
-    cells = re.split(r"[\s;|]+", line.rstrip(";|"))
-    plain = all(re.fullmatch(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", cell) for cell in cells)
-    return plain and (len(cells) > 1 or line not in ("0,0", "0,1", "1,0", "1,1"))
+def _has_decimal_commas(lines: Collection[str]) -> bool:
+    """`0,25` and `1,5; 2` show decimal commas, while `0,1` may be two numbers."""
+    rows = [re.split(r"[\s;|]+", line.rstrip(";|")) for line in lines]
+    if not all(re.fullmatch(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", cell) for row in rows for cell in row):
+        return False
+    return any(len(row) > 1 or re.match(r"-?0,(\d\d|[2-9])", row[0]) for row in rows)
 
 
 def _number(cell: str, place: str) -> float:

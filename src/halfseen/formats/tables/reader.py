@@ -30,7 +30,7 @@ Codes = Value | Iterable[Value] | Mapping[str, Value | Iterable[Value]]
 
 
 def read(path: PathLike, reading: Reading) -> pl.DataFrame:
-    """The table in compact types: answers are Enums in natural or declared order, and codes small integers."""
+    """The table in compact types: answers as Enums in natural or declared order, codes as small integers."""
     return _read(path, reading)[0]
 
 

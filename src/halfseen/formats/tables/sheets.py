@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from halfseen.errors import InputError, listing, note, suggestion
-from halfseen.formats.tables.layout import Layout, find_layout
+from halfseen.formats.tables.layout import EMPTY_ROW, Layout, find_layout
 from halfseen.formats.tables.packaged import as_format, extra
 from halfseen.formats.tables.reading import Reading
 from halfseen.formats.text import check_unzipped_size
@@ -100,7 +100,8 @@ def write_sheet(pieces: Iterable[pl.DataFrame], path: Path, name: str) -> None:
             if max(written, 1) + piece.height > _ROWS or piece.width > _COLUMNS:
                 raise _beyond_excel(name, f"{_ROWS:,} rows and {_COLUMNS:,} columns")
             for row in chain([] if written else [piece.columns], piece.iter_rows()):
-                if sheet.write_row(written, 0, list(map(_storable, row))):
+                cells = list(map(_storable, row)) if any(cell is not None for cell in row) else [EMPTY_ROW]
+                if sheet.write_row(written, 0, cells):
                     raise _beyond_excel(name, f"{_CHARACTERS:,} characters in a cell")
                 written += 1
 

@@ -12,7 +12,6 @@ from halfseen.formats.tables import doubts
 from halfseen.formats.tables.cells import enum_of, integer_type
 from halfseen.formats.tables.census import Census, Part
 from halfseen.formats.tables.doubts import Doubt
-from halfseen.formats.tables.formulas import unescaped_cell
 from halfseen.formats.tables.numerals import as_numbers
 from halfseen.formats.tables.reading import Treatment
 
@@ -54,7 +53,7 @@ class Rule:
 
 
 def decide(census: Census, treatment: Treatment) -> Rule:
-    cells = {spelling: unescaped_cell(plain_letters(spelling).strip()) for spelling in census.spellings}
+    cells = {spelling: plain_letters(spelling).strip() for spelling in census.spellings}
     answers = _as_known(cells, treatment)
     blanks = {cell for cell in cells if _is_blank(cells[cell], treatment, declared=cell in answers)}
     answers = {cell: answers.get(cell, text) for cell, text in cells.items() if cell not in blanks}
@@ -70,7 +69,7 @@ def decide(census: Census, treatment: Treatment) -> Rule:
             Changes(blanked, (), found),
         )
     if not treatment.used:
-        return Rule({cell: unescaped_cell(cell) for cell in cells}, pl.String())
+        return Rule({cell: cell for cell in cells}, pl.String())
     chosen = answers if is_id else _one_spelling_each(answers, treatment)
     merged = tuple(dict.fromkeys((cells[cell], text) for cell, text in chosen.items() if cells[cell] != text))
     dtype = enum_of(tuple(sorted(set(chosen.values()), key=natural_order)))

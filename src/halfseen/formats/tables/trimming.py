@@ -78,7 +78,7 @@ def _may_hold(piece: pl.DataFrame, named: list[tuple[int, str]]) -> bool:
 
 
 def _without_spacers(pieces: list[pl.DataFrame], name: str) -> list[pl.DataFrame]:
-    """Where most columns have empty cells, an empty row is a case without answers, unless padding the end."""
+    """Where most columns have empty cells, an empty row is a case without answers, except at the end."""
     nulls = _null_counts(pieces)
     if not all(nulls):
         return pieces

@@ -5,12 +5,14 @@ import io
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import polars as pl
 
 from halfseen.formats.output import PathLike, whole_file
 from halfseen.formats.tables.formulas import escaped
+from halfseen.formats.tables.layout import EMPTY_ROW
 from halfseen.formats.tables.sheets import write_sheet
 
 _CELLS_AT_ONCE = 2**21
@@ -60,7 +62,8 @@ def _safe(rows: pl.DataFrame) -> pl.DataFrame:
     columns = [_escaped_column(cells) for cells in rows]
     if all(cells.has_nulls() for cells in columns):
         empty = rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
-        columns[0] = columns[0].cast(pl.String).set(empty, "N/A")
+        if empty.any():
+            columns[0] = columns[0].cast(pl.String).set(empty, EMPTY_ROW)
     return pl.DataFrame({cells.name: cells for cells in columns})
 
 
@@ -76,4 +79,10 @@ def _escaped_column(cells: pl.Series) -> pl.Series:
 
 
 def _write_parquet(pieces: Iterable[pl.DataFrame], path: Path) -> None:
-    pl.concat(pieces, how="vertical_relaxed").write_parquet(path)
+    """Polars cannot add to a Parquet file, so the pieces wait on disk rather than in memory."""
+    with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        waiting = []
+        for number, piece in enumerate(pieces):
+            piece.write_ipc(file := Path(folder, f"{number}.arrow"))
+            waiting.append(pl.scan_ipc(file, glob=False))
+        pl.concat(waiting, how="vertical_relaxed").sink_parquet(path)
