@@ -1,0 +1,223 @@
+"""Sparse rows, and a table of them whose pieces are views of the user's matrix."""
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from halfseen.arrays import Bools, Floats, Ints
+from halfseen.compiled import sparse as kernels
+from halfseen.compiled.lanes import WIDTH
+from halfseen.data.frames import as_table, as_weights
+from halfseen.data.sources import Memory
+from halfseen.data.table import Piece, Table
+from halfseen.errors import InputError, listing
+
+_LEAST_PIECE_ENTRIES = 1 << 18
+_ENTRIES_PER_COLUMN = 50  # each piece has a table of counts as wide as the matrix, which must pay its way
+
+
+@dataclass(frozen=True)
+class Census:
+    """What the entries of some rows are. Censuses add up."""
+
+    n_cells: int = 0
+    n_nonzero: int = 0
+    n_ones: int = 0
+    n_blank: int = 0
+    n_negative: int = 0
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def is_binary(self) -> bool:
+        """Only 0, 1 and blanks."""
+        return self.n_nonzero == self.n_ones + self.n_blank
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """Compressed rows. Rows that come from a user must pass through `surveyed` before any product."""
+
+    starts: Ints
+    """int64, from 0: where each row begins in `indices`, and one past the last."""
+    indices: Ints
+    values: NDArray[Any] | None
+    """None where all are 1. NaN is a blank, which the products do not allow for."""
+    width: int
+    binary: bool = False
+    """The products take a value as 1 if it is above 0, and else as 0."""
+
+    @classmethod
+    def of_matrix(cls, cells: NDArray[Any]) -> "SparseRows":
+        """The cells of a dense matrix that are not 0."""
+        return cls(*kernels.compress(cells, np.count_nonzero(cells != 0)), cells.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, rows: slice) -> "SparseRows":
+        first, stop, _ = rows.indices(len(self))
+        starts = self.starts[first : stop + 1]
+        return self._with(starts - starts[0], slice(starts[0], starts[-1]))
+
+    def take(self, rows: Ints) -> "SparseRows":
+        """A copy of these rows."""
+        lengths = self.starts[rows + 1] - self.starts[rows]
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        return self._with(starts, (self.starts[rows] - starts[:-1]).repeat(lengths) + np.arange(starts[-1]))
+
+    def only(self, entries: Bools) -> "SparseRows":
+        """A copy with these entries alone."""
+        return self._with(np.concatenate([[0], np.cumsum(entries)])[self.starts], entries)
+
+    def entry_rows(self) -> Ints:
+        return np.arange(len(self)).repeat(np.diff(self.starts))
+
+    def amounts(self) -> Floats:
+        """The values as the products take them."""
+        if self.values is None:
+            return np.ones(len(self.indices))
+        return (self.values > 0 if self.binary else self.values).astype(np.float64)
+
+    def as_scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array((self.amounts(), self.indices.copy(), self.starts.copy()), (len(self), self.width))
+
+    def surveyed(self, first_row: int = 0) -> tuple["SparseRows", Census]:
+        """The rows checked, with repeated entries added up, and without their values if all are 1."""
+        n_cells, n_entries = len(self) * self.width, len(self.indices)
+        if self.values is None or not n_entries:
+            return replace(self, values=None), Census(n_cells, n_entries, n_entries)
+        lowest, highest, unsorted, ones, zeros, odd = kernels.survey(self.starts, self.indices, self.values)
+        if lowest < 0 or highest >= self.width:
+            raise InputError("The sparse matrix is damaged: its indices lie outside it. Build it again.")
+        if unsorted and kernels.first_repeat(self.starts, self.indices, self.width) >= 0:
+            matrix = self.as_scipy()
+            matrix.sum_duplicates()
+            return _rows_of(matrix).surveyed(first_row)
+        census = Census(n_cells, n_entries - zeros, ones)
+        if odd:
+            if (infinite := np.isinf(self.values)).any():
+                raise InputError(
+                    f"{self.place(infinite, first_row)}: infinity is no value. Use NaN for a blank."
+                )
+            n_negative = int((self.values < 0).sum())
+            census = replace(census, n_blank=odd - n_negative, n_negative=n_negative)
+        return replace(self, values=None) if ones == n_entries else self, census
+
+    def place(self, entries: Bools, first_row: int) -> str:
+        """For a message, the first of these entries."""
+        at = int(entries.argmax())
+        return f"Row {first_row + np.searchsorted(self.starts, at, 'right'):,}, feature {self.indices[at]}"
+
+    def times(self, table: Floats) -> Floats:
+        """The product with a vector, or with a table that `on_lanes` has made. The padding stays on."""
+        if table.ndim == 1:
+            return kernels.dot(*self._arrays(), table)
+        return kernels.times(*self._arrays(), table)
+
+    def spread(self, shares: Floats) -> Floats:
+        """`shares` (rows × columns) transposed times the rows: columns × width."""
+        if shares.shape[1] == 1:
+            rows = np.flatnonzero(shares)
+            return self.count_by(rows, np.zeros_like(rows), shares[rows, 0], 1)
+        table = _padded_zeros(self.width, shares.shape[1])
+        kernels.spread(*self._arrays(), on_lanes(shares), table)
+        return table[:, : shares.shape[1]].T
+
+    def count_by(self, rows: Ints, groups: Ints, weights: Floats, n_groups: int) -> Floats:
+        """Groups × width: for each i, `weights[i]` times row `rows[i]` goes to group `groups[i]`."""
+        counts = np.zeros((n_groups, self.width))
+        kernels.count_by(*self._arrays(), rows, groups.astype(np.int64, copy=False), weights, counts)
+        return counts
+
+    def _arrays(self) -> tuple[Ints, Ints, NDArray[Any] | None, bool]:
+        return self.starts, self.indices, self.values, self.binary
+
+    def _with(self, starts: Ints, entries: Any) -> "SparseRows":
+        values = None if self.values is None else self.values[entries]
+        return SparseRows(starts, self.indices[entries], values, self.width, self.binary)
+
+
+def on_lanes(table: Floats) -> Floats:
+    """A copy, padded with columns of 0 to whole vectors."""
+    padded = _padded_zeros(*table.shape)
+    padded[:, : table.shape[1]] = table
+    return padded
+
+
+def _padded_zeros(n_rows: int, n_columns: int) -> Floats:
+    width = -(-n_columns // WIDTH) * WIDTH
+    spare = np.zeros(n_rows * width + WIDTH)
+    skip = -(spare.ctypes.data // 8) % WIDTH  # so that no vector straddles two cache lines
+    return spare[skip : skip + n_rows * width].reshape(n_rows, width)
+
+
+@dataclass(frozen=True)
+class SparsePiece(Piece):
+    """Its only named columns, such as labels, are `beside` it."""
+
+    matrix: SparseRows = field(kw_only=True)
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def rows(self, start: int, stop: int) -> "SparsePiece":
+        weights = None if self.weights is None else self.weights[start:stop]
+        beside = None if self.beside is None else self.beside[start:stop]
+        return SparsePiece(
+            (), self.cells, self.first_row + start, weights, beside, matrix=self.matrix[start:stop]
+        )
+
+    def split(self) -> list[Piece]:
+        entries = max(_LEAST_PIECE_ENTRIES, _ENTRIES_PER_COLUMN * self.matrix.width)
+        count = min(len(self.matrix.indices) // (2 * entries) * 2, len(self))
+        if count < 2:
+            return [self]
+        return [self.rows(*bounds) for bounds in pairwise(len(self) * i // count for i in range(count + 1))]
+
+
+@dataclass(frozen=True)
+class SparseTable(Table):
+    """Its pieces are `SparsePiece`s. The features are numbered from `first_index` up to `width` − 1."""
+
+    width: int = 0
+    first_index: int = 0
+
+
+def sparse_piece(matrix: SparseRows, weights: Floats | None, beside: pl.DataFrame | None) -> SparsePiece:
+    return SparsePiece((), np.empty((0, 0)), 0, weights, beside, matrix=matrix)
+
+
+def is_sparse(X: Any) -> bool:
+    return hasattr(X, "tocsr")
+
+
+def as_any_table(
+    X: Any, sample_weight: Any = None, *, beside: pl.DataFrame | None = None, n_jobs: int | None = None
+) -> Table:
+    """`as_table`, for models that also take SciPy's matrices. One in CSR form is not copied."""
+    if not is_sparse(X):
+        return as_table(X, sample_weight, beside=beside, n_jobs=n_jobs)
+    if X.ndim != 2 or X.dtype.kind not in "biuf" or not X.shape[1]:
+        raise InputError(
+            f"X is a sparse array of {X.dtype} with shape {X.shape}. Give a 2D one of real numbers."
+        )
+    rows = _rows_of(X.tocsr())
+    if beside is not None and len(beside) != len(rows):
+        raise InputError(f"X has {len(rows):,} rows, but {listing(beside.columns)} has {len(beside):,}.")
+    weights = None if sample_weight is None else as_weights(sample_weight, len(rows))
+    return SparseTable((), Memory(sparse_piece(rows, weights, beside).split(), n_jobs), width=rows.width)
+
+
+def _rows_of(matrix: Any) -> SparseRows:
+    values = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
+    values = values.astype(np.float64) if values.itemsize > 8 else values
+    stop = matrix.indptr[-1]
+    return SparseRows(matrix.indptr.astype(np.int64), matrix.indices[:stop], values[:stop], matrix.shape[1])
