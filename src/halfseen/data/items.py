@@ -19,7 +19,7 @@ from halfseen.errors import InputError, check_number, listing, note
 DEFAULT_BINS = 4
 _MOST_SCALE_POINTS = 20
 _MOST_FRACTIONAL_POINTS = 11  # half stars from 0 to 5
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|(case|resp|respondent|subject|participant|user|row)[\W_]?(id|no)?|name)"
     r"|.*[a-z]I[dD]"
 )
@@ -74,13 +74,13 @@ def learn_coding(
         bins = {**selection.bins, **dict.fromkeys(measured, measurement_bins)}
         return learn_coding(table, replace(selection, bins=bins))
     kept = [column for column in columns if column.n_answers and column.name not in ids]
-    _check_items(table, kept)
+    check_items(table, kept)
     note_roles(ids, columns)
     items = tuple(
         Item(c.name, bin_labels(cuts[c.name]), cuts[c.name]) if c.name in cuts else Item(c.name, c.values)
         for c in kept
     )
-    unused_ids = [name for name in table.names if name not in names and _ID_NAME.fullmatch(name)]
+    unused_ids = [name for name in table.names if name not in names and ID_NAME.fullmatch(name)]
     return Coding(items, (*ids, *unused_ids), table.missing), tallies
 
 
@@ -89,7 +89,7 @@ def is_id(column: Column) -> bool:
     if column.is_numeric and not column.is_whole:
         return False
     mostly_distinct = 2 * column.n_distinct > column.n_answers
-    if _ID_NAME.fullmatch(column.name) and (mostly_distinct or column.n_distinct > _MOST_SCALE_POINTS):
+    if ID_NAME.fullmatch(column.name) and (mostly_distinct or column.n_distinct > _MOST_SCALE_POINTS):
         return column.n_distinct > 2
     if not column.is_numeric:
         all_distinct = column.n_distinct == column.n_answers >= _MOST_SCALE_POINTS // 2
@@ -119,7 +119,7 @@ def note_roles(ids: Sequence[str], columns: Sequence[Column]) -> None:
         note(f"Kept, though everyone gives the same answer: {listing(constant)}.")
 
 
-def _check_items(table: Table, columns: Sequence[Column]) -> None:
+def check_items(table: Table, columns: Sequence[Column]) -> None:
     if not columns:
         raise InputError(f"There is nothing to fit: {table.origin} has 0 samples with an answer to an item.")
     if crowded := [column.name for column in columns if column.n_distinct > MOST_CATEGORIES]:
