@@ -11,23 +11,33 @@ if TYPE_CHECKING:
     from halfseen.errors import InputError as InputError
     from halfseen.families.classes.estimator import LatentClass as LatentClass
     from halfseen.families.classes.estimator import compare_classes as compare_classes
+    from halfseen.families.clusters.estimator import KMedoids as KMedoids
     from halfseen.families.kinds import load as load
     from halfseen.families.networks.estimator import BayesianNetwork as BayesianNetwork
     from halfseen.families.networks.estimator import read_network as read_network
     from halfseen.families.networks.estimator import write_network as write_network
     from halfseen.formats.tables import read_table as read_table
+    from halfseen.graphs.blanket import markov_blanket as markov_blanket
+    from halfseen.graphs.blanket import moral_graph as moral_graph
+    from halfseen.graphs.factorization import factorize as factorize
+    from halfseen.graphs.separation import separation as separation
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "BayesianNetwork": "families.networks.estimator",
     "InputError": "errors",
+    "KMedoids": "families.clusters.estimator",
     "LatentClass": "families.classes.estimator",
     "compare_classes": "families.classes.estimator",
     "example": "data.files",
+    "factorize": "graphs.factorization",
     "load": "families.kinds",
+    "markov_blanket": "graphs.blanket",
+    "moral_graph": "graphs.blanket",
     "read_network": "families.networks.estimator",
     "read_table": "formats.tables",
+    "separation": "graphs.separation",
     "write_network": "families.networks.estimator",
 }
 

@@ -104,4 +104,4 @@ def test_exponentially_many_cliques_are_not_listed():
 def test_quadratically_many_chords_are_not_listed():
     result = factorize(nx.random_regular_graph(6, 3000, seed=0))
     assert result.added_edges is None
-    assert result.summary().endswith("too many to list")
+    assert repr(result).endswith("too many to list")

@@ -29,6 +29,7 @@ fit.command(
     "halfseen.cli.fit_classes:command", name="classes", help="Find latent classes in a table of answers."
 )
 fit.command("halfseen.cli.fit_network:command", name="network", help="Learn a Bayesian network's tables.")
+fit.command("halfseen.cli.fit_clusters:command", name="clusters", help="Group rows by k-medoids or k-means.")
 
 app.command(
     "halfseen.cli.show:command", name="show", help="Print a saved model's summary, or write its report."
@@ -38,6 +39,7 @@ app.command("halfseen.cli.score:command", name="score", help="Say how well a mod
 app.command("halfseen.cli.impute:command", name="impute", help="Fill a table's blanks.")
 app.command("halfseen.cli.sample:command", name="sample", help="Draw new rows from a model.")
 app.command("halfseen.cli.query:command", name="query", help="Ask a Bayesian network about some nodes.")
+app.command("halfseen.cli.graph:app", name="graph", help="Ask a graph about independence, with reasons.")
 app.command("halfseen.cli.convert:command", name="convert", help="Write a network in another format.")
 app.command("halfseen.cli.relabel:command", name="relabel", help="Name or reorder a model's latent classes.")
 

@@ -9,12 +9,10 @@ from itertools import islice
 
 import networkx as nx
 
-from halfseen.errors import listing
 from halfseen.graphs.chordal import Adjacency, chords, directed_or_cycle
-from halfseen.graphs.inputs import GraphLike, as_graph, causal_order
+from halfseen.graphs.inputs import GraphLike, as_graph, causal_order, graph_of
 
 _SPARE_CLIQUES = 100_000  # beyond one for each node and edge; a dense graph can have exponentially many
-_MOST_NAMED = 200
 _PUNCTUATION = re.compile(r'[,|()"]')
 _NUMBERED = re.compile(r"([A-Za-z])([0-9]*)")
 _LATEX = str.maketrans(
@@ -43,12 +41,7 @@ class Factorization:
 
     @cached_property
     def dag(self) -> nx.DiGraph | None:
-        if self.factors is None:
-            return None
-        dag = nx.DiGraph()
-        dag.add_nodes_from(self.factors)
-        dag.add_edges_from((parent, node) for node, parents in self.factors.items() for parent in parents)
-        return dag
+        return None if self.factors is None else graph_of(self.factors)
 
     @cached_property
     def cliques(self) -> list[list[Hashable]] | None:
@@ -81,24 +74,22 @@ class Factorization:
         return "(1/Z) " + " ".join(self._potentials(_in_text, "ψ", "Π_C"))
 
     def __repr__(self) -> str:
-        return self.summary()
+        return "\n".join(self.lines())
 
-    def summary(self) -> str:
+    def lines(self, latex: bool = False) -> list[str]:
         """The formula, with the directed graph or the reason that there is none."""
+        formula = self.latex if latex else str(self)
         if self.cycle is not None:
-            ring = " -- ".join(map(str, [*self.cycle, self.cycle[0]]))
-            return "\n".join(
-                [
-                    "No directed graph has exactly these independences: the graph is not chordal.",
-                    f"Cycle without a chord: {ring}",
-                    f"Product over the maximal cliques: {self}",
-                    f"Adding these edges would allow one: {_edges(self.added_edges, '--')}",
-                ]
-            )
+            return [
+                "No directed graph has exactly these independences: the graph is not chordal.",
+                f"Cycle without a chord: {' -- '.join(map(str, [*self.cycle, self.cycle[0]]))}",
+                f"Product over the maximal cliques: {formula}",
+                f"Edges that would make it chordal: {_edges(self.added_edges, '--')}",
+            ]
         arrows = [(parent, node) for node, parents in (self.factors or {}).items() for parent in parents]
         if self._neighbours is None or not arrows:
-            return str(self)
-        return f"{self}\nA directed graph with the same independences: {_edges(arrows, '->')}"
+            return [formula]
+        return [formula, f"A directed graph with the same independences: {_edges(arrows, '->')}"]
 
     def _conditionals(self, spell: Callable[[Hashable], str], bar: str) -> Iterator[str]:
         names = {node: spell(node) for node in self._nodes}
@@ -141,9 +132,7 @@ def _from_lowest(cycle: list[int]) -> list[int]:
 
 
 def _edges(edges: list[tuple[Hashable, Hashable]] | None, link: str) -> str:
-    if edges is None:
-        return "too many to list"
-    return listing((f"{start} {link} {end}" for start, end in edges), _MOST_NAMED, str)
+    return "too many to list" if edges is None else ", ".join(f"{start} {link} {end}" for start, end in edges)
 
 
 def _in_text(node: Hashable) -> str:

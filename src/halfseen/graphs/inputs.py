@@ -1,7 +1,7 @@
 """The graph and the nodes of a question, however they were given."""
 
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import networkx as nx
@@ -18,9 +18,9 @@ _ACYCLIC = "halfseen_acyclic"
 _MOST_TO_SEARCH = 5000
 
 
-def as_graph(source: GraphLike) -> nx.Graph:
+def as_graph(source: GraphLike, encoding: str | None = None) -> nx.Graph:
     """An undirected graph without loops, or a directed one without cycles."""
-    graph = source if isinstance(source, nx.Graph) else _converted(source)
+    graph = source if isinstance(source, nx.Graph) else _converted(source, encoding)
     # NetworkX empties this cache when the graph changes, but not when the graph behind a view does.
     cache = {} if nx.is_frozen(graph) else getattr(graph, "__networkx_cache__", None)
     if not cache or _ACYCLIC not in cache:
@@ -33,7 +33,7 @@ def as_graph(source: GraphLike) -> nx.Graph:
     return graph
 
 
-def _converted(source: GraphLike) -> nx.Graph:
+def _converted(source: GraphLike, encoding: str | None) -> nx.Graph:
     if callable(getattr(source, "graph", None)):
         return source.graph()
     if not isinstance(source, str | os.PathLike):
@@ -41,18 +41,18 @@ def _converted(source: GraphLike) -> nx.Graph:
             f"A {type(source).__name__} is not a graph. Pass a NetworkX Graph or DiGraph, a network, "
             'the path of a network file, or edges such as "A -> B, B -> C".'
         )
-    content = read_graph(source)
+    content = read_graph(source, encoding)
     if isinstance(content, Description):
-        return network_graph(content)
+        return graph_of({node.name: node.parents for node in content.nodes})
     graph = nx.DiGraph() if content.directed else nx.Graph()
     graph.update(nodes=content.nodes, edges=content.edges)
     return graph
 
 
-def network_graph(description: Description) -> nx.DiGraph:
+def graph_of(parents: Mapping[Any, Iterable[Hashable]]) -> nx.DiGraph:
     graph = nx.DiGraph()
-    graph.add_nodes_from(node.name for node in description.nodes)
-    graph.add_edges_from((parent, node.name) for node in description.nodes for parent in node.parents)
+    graph.add_nodes_from(parents)
+    graph.add_edges_from((parent, node) for node, own in parents.items() for parent in own)
     return graph
 
 

@@ -43,8 +43,11 @@ class Separation:
         given = f" given {braced(self.given)}" if self.given else ""
         return f"{braced(self.first)} and {braced(self.second)} are {'' if self else 'not '}separated{given}."
 
+    def lines(self) -> list[str]:
+        return [self.verdict(), *self._reasons(), self._remedy()]
+
     def __repr__(self) -> str:
-        return "\n".join([self.verdict(), *self._reasons(), self._remedy()])
+        return "\n".join(self.lines())
 
     def _reasons(self) -> Iterator[str]:
         if self.path is not None:

@@ -44,7 +44,7 @@ def unsupported(name: str, kind: str) -> InputError:
 
 
 def assembled(name: str, declared: Sequence[Node], definitions: Sequence[Definition]) -> Description:
-    check_distinct((node.name for node in declared), "The network has the node")
+    check_distinct([node.name for node in declared], "The network has the node")
     states = Description(name, tuple(declared)).states()
     defined: dict[str, Node] = {}
     entries = 0

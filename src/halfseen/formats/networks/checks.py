@@ -1,7 +1,7 @@
 """What makes a description a Bayesian network, wherever it came from."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +21,7 @@ def checked(description: Description) -> Description:
     """The network with its rounded rows scaled to add up to 1, or an error that names its first fault."""
     if not description.nodes:
         raise InputError("The network has no nodes.")
-    check_distinct((node.name for node in description.nodes), "The network has the node")
+    check_distinct([node.name for node in description.nodes], "The network has the node")
     states = description.states()
     for node in description.nodes:
         check_family(node, states)
@@ -29,10 +29,10 @@ def checked(description: Description) -> Description:
     return replace(description, nodes=tuple(_with_checked_rows(node, states) for node in description.nodes))
 
 
-def check_distinct(names: Iterable[Value], subject: str) -> None:
-    for name, times in Counter(map(str, names)).items():
-        if times > 1:
-            raise InputError(f"{subject} {name!r} {times} times. Remove or rename all but one.")
+def check_distinct(names: Sequence[Value], subject: str) -> None:
+    if len(set(map(str, names))) < len(names):
+        [(name, times)] = Counter(map(str, names)).most_common(1)
+        raise InputError(f"{subject} {name!r} {times} times. Remove or rename all but one.")
 
 
 def check_family(node: Node, states: States) -> None:

@@ -127,12 +127,15 @@ def _refuse_ambiguity(chain: _Chain, nodes: dict[str, None]) -> None:
         )
 
 
+def spelled(name: object) -> str:
+    return str(name) if _PLAIN_NAME.fullmatch(str(name)) else quoted(name)
+
+
 def write(description: Description) -> Iterator[str]:
     if any(node.states for node in description.nodes):
         note("An edge list holds the arrows alone: the states and probabilities were not written.")
-    spelled = {name: name if _PLAIN_NAME.fullmatch(name) else quoted(name) for name in description.states()}
     with_children = {parent for node in description.nodes for parent in node.parents}
     for node in description.nodes:
-        yield from (f"{spelled[parent]} -> {spelled[node.name]}\n" for parent in node.parents)
+        yield from (f"{spelled(parent)} -> {spelled(node.name)}\n" for parent in node.parents)
         if not node.parents and node.name not in with_children:
-            yield f"{spelled[node.name]}\n"
+            yield f"{spelled(node.name)}\n"
