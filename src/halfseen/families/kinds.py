@@ -29,8 +29,9 @@ KINDS = {
     "class study": Kind(
         "classes.study:Comparison", "classes.report:describe_study", "classes.estimator:Study"
     ),
+    "clusters": Kind("clusters.result:ClusterFit", "clusters.report:describe", "clusters.estimator:KMedoids"),
     "network": Kind(
-        "networks.result:NetworkFit", "networks.report:describe", "networks.estimator:BayesianNetwork"
+        "networks.storage:LoadedNetwork", "networks.report:describe", "networks.estimator:BayesianNetwork"
     ),
 }
 

@@ -1,0 +1,65 @@
+from halfseen.cli.options import ColumnFlags, Data, ItemFlags, Names, ReadFlags
+from halfseen.cli.output import FitOutputFlags
+from halfseen.errors import InputError
+from halfseen.families.clusters.fit import fit_clusters
+from halfseen.families.clusters.result import MAX_ITER, SAMPLE_SIZE, Plan
+
+
+def command(
+    data: Data,
+    /,
+    *,
+    k: int | None = None,
+    method: str | None = None,
+    metric: str = "auto",
+    init: Names = (),
+    categorical: Names = (),
+    numeric: Names = (),
+    starts: int | None = None,
+    max_iter: int = MAX_ITER,
+    sample_size: int = SAMPLE_SIZE,
+    seed: int = 0,
+    textbook: bool = False,
+    read: ReadFlags = ReadFlags(),
+    columns: ColumnFlags = ColumnFlags(),
+    output: FitOutputFlags = FitOutputFlags(),
+) -> None:
+    """Group the rows of a table around medoids or means. Columns may be numbers or categories.
+
+    For example: halfseen fit clusters example:gss82 --k 3 --out gss82.model --report gss82.html
+
+    Parameters
+    ----------
+    k
+        The number of clusters.
+    method
+        swap (the default), alternate, or means for k-means.
+    metric
+        euclidean, manhattan, hamming, gower, or precomputed if DATA is a matrix of distances. auto suits the
+        columns.
+    init
+        The rows to start from, counting from 0, such as 0,1.
+    categorical
+        Columns that are categories, whatever they look like.
+    numeric
+        Columns that are quantities, whatever they look like.
+    starts
+        The number of random starts.
+    max_iter
+        The most iterations.
+    sample_size
+        The most distinct rows that are compared each with each. Beyond it, the medoids come from a sample.
+    seed
+        The seed of the random starts.
+    textbook
+        The same as --method alternate.
+    """
+    output.check(data)
+    if k is None and not init:
+        raise InputError("Say how many clusters to find, as in --k 3.")
+    if not all(row.isdecimal() and len(row) < 19 for row in init):
+        raise InputError(f"--init is {','.join(init)!r}. Give row numbers, counting from 0, such as 0,1.")
+    method, rows = method or ("alternate" if textbook else "swap"), tuple(map(int, init)) or None
+    plan = Plan(len(init) if k is None else k, method, metric, rows, starts, max_iter, sample_size, seed)
+    table = columns.open(data, read, numeric=numeric)
+    output.deliver(fit_clusters(table, columns.selection(ItemFlags(categorical=categorical)), plan, numeric))

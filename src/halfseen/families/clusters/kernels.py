@@ -1,0 +1,306 @@
+"""Distances from one row to a batch of targets, which lie on the vector lanes, and the sums made of them.
+
+No table of all distances is ever held: computing one afresh is as quick as reading it from memory.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from halfseen.arrays import Floats, Ints
+from halfseen.compiled.jit import bare_kernel, inlined, kernel
+
+SQUARED, ABSOLUTE, GIVEN = range(3)
+
+ROUNDING = 1e-12
+"""Distances and losses that differ by less than this share are equal."""
+
+Words = NDArray[np.uint64]
+
+
+class Cells(NamedTuple):
+    """Rows × columns; as targets, columns × rows."""
+
+    numbers: Floats
+    """NaN is blank. With GIVEN, a matrix of distances."""
+    words: Words
+    """A field of bits for each category column: its code + 1, under a guard bit that says it is answered."""
+
+
+class Rule(NamedTuple):
+    """distance = (scale × sum over columns / columns compared), or its root."""
+
+    kind: int
+    scale: float
+    far: float
+    """Between rows that have no answered column in common."""
+    code_bits: Words
+    """For each word, the bits that are not guards."""
+    has_blanks: bool
+    is_charged: bool
+    """Compare all columns that the row answers, at a cost where the target is blank, and not only shared ones."""
+    means: Floats
+    variances: Floats
+
+
+class Nearest(NamedTuple):
+    """For each row, its two nearest medoids."""
+
+    first: Ints
+    second: Ints
+    first_distance: Floats
+    second_distance: Floats
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _count_bits(_: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@inlined
+def _add_numbers(own: Floats, targets: Floats, is_squared: bool, out: Floats) -> None:
+    """Four columns at a time, since the loop is otherwise bound by its loads and stores."""
+    rest = len(own) % 4
+    for j in range(rest):
+        x = own[j]
+        for t in range(len(out)):
+            gap = targets[j, t] - x
+            out[t] += gap * gap if is_squared else abs(gap)
+    for j in range(rest, len(own), 4):
+        w, x, y, z = own[j], own[j + 1], own[j + 2], own[j + 3]
+        ws, xs, ys, zs = targets[j], targets[j + 1], targets[j + 2], targets[j + 3]
+        if is_squared:
+            for t in range(len(out)):
+                a, b, c, d = ws[t] - w, xs[t] - x, ys[t] - y, zs[t] - z
+                out[t] += a * a + b * b + c * c + d * d
+        else:
+            for t in range(len(out)):
+                out[t] += abs(ws[t] - w) + abs(xs[t] - x) + abs(ys[t] - y) + abs(zs[t] - z)
+
+
+@inlined
+def _add_patchy_numbers(own: Floats, targets: Floats, rule: Rule, out: Floats, shared: Floats) -> int:
+    n_answers, is_squared = 0, rule.kind == SQUARED
+    for j in range(len(own)):
+        x = own[j]
+        if x != x:
+            continue
+        n_answers += 1
+        usual_gap = np.sqrt((x - rule.means[j]) ** 2 + rule.variances[j]) if rule.is_charged else 0.0
+        for t in range(len(out)):
+            gap = abs(targets[j, t] - x)
+            shared[t] += gap == gap
+            gap = gap if gap == gap else usual_gap
+            out[t] += gap * gap if is_squared else gap
+    return n_answers
+
+
+@inlined
+def _add_mismatches(own: Words, targets: Words, rule: Rule, out: Floats, shared: Floats) -> int:
+    """Adding all ones to a field carries into its guard bit unless the field is 0."""
+    n_answers = 0
+    for j in range(len(own)):
+        word, low = own[j], rule.code_bits[j]
+        answered = word & ~low
+        n_answers += np.int64(_count_bits(answered))
+        if rule.has_blanks and not rule.is_charged:
+            for t in range(len(out)):
+                both = answered & targets[j, t]
+                out[t] += _count_bits((((word ^ targets[j, t]) & low) + low) & both)
+                shared[t] += _count_bits(both)
+        else:
+            for t in range(len(out)):
+                out[t] += _count_bits((((word ^ targets[j, t]) & low) + low) & answered)
+    return n_answers
+
+
+@inlined
+def _look_up(given: Floats, columns: Ints, out: Floats) -> None:
+    if columns[-1] < 0:  # a run of columns, which `columns[0]` begins
+        run = given[columns[0] : columns[0] + len(out)]
+        for t in range(len(out)):
+            out[t] = run[t]
+    else:
+        for t in range(len(out)):
+            out[t] = given[np.uint64(columns[t])]
+
+
+@bare_kernel
+def _measure(
+    rule: Rule, cells: Cells, row: int, targets: Cells, columns: Ints, out: Floats, shared: Floats
+) -> None:
+    own = cells.numbers[row]
+    if rule.kind == GIVEN:
+        _look_up(own, columns, out)
+        return
+    for t in range(len(out)):
+        out[t] = 0.0
+    if rule.has_blanks:
+        for t in range(len(out)):
+            shared[t] = 0.0
+        n_answers = _add_patchy_numbers(own, targets.numbers, rule, out, shared)
+    else:
+        n_answers = len(own)
+        _add_numbers(own, targets.numbers, rule.kind == SQUARED, out)
+    n_answers += _add_mismatches(cells.words[row], targets.words, rule, out, shared)
+    factor = rule.scale / max(n_answers, 1)
+    if rule.has_blanks and not rule.is_charged and n_answers:
+        factor, far = rule.scale, rule.far / rule.scale
+        for t in range(len(out)):
+            out[t] = out[t] / shared[t] if shared[t] > 0 else far
+    if rule.kind == SQUARED:
+        for t in range(len(out)):
+            out[t] = np.sqrt(out[t] * factor)
+    else:
+        for t in range(len(out)):
+            out[t] *= factor
+
+
+@bare_kernel
+def tabulate(
+    rule: Rule, cells: Cells, rows: Ints, targets: Cells, columns: Ints, spare: Floats, table: Floats
+) -> None:
+    """Fill rows × targets."""
+    for i in range(len(rows)):
+        _measure(rule, cells, rows[i], targets, columns, table[i], spare[1])
+
+
+@bare_kernel
+def sum_by_cluster(
+    rule: Rule,
+    cells: Cells,
+    rows: Ints,
+    targets: Cells,
+    columns: Ints,
+    spare: Floats,
+    weights: Floats,
+    labels: Ints,
+    sums: Floats,
+) -> None:
+    """Add up clusters × targets: the distances from a cluster's rows."""
+    distances = spare[0]
+    for i in range(len(rows)):
+        _measure(rule, cells, rows[i], targets, columns, distances, spare[1])
+        own, weight = sums[labels[i]], weights[i]
+        for t in range(len(distances)):
+            own[t] += weight * distances[t]
+
+
+@bare_kernel
+def sum_swaps(
+    rule: Rule,
+    cells: Cells,
+    rows: Ints,
+    targets: Cells,
+    columns: Ints,
+    spare: Floats,
+    weights: Floats,
+    nearest: Nearest,
+    sums: Floats,
+) -> None:
+    """Add up (medoids + 1) × targets: what removing each medoid then costs, and last what adding the target gains."""
+    distances, gains = spare[0], sums[-1]
+    for i in range(len(rows)):
+        _measure(rule, cells, rows[i], targets, columns, distances, spare[1])
+        costs, weight = sums[nearest.first[i]], weights[i]
+        first, second = nearest.first_distance[i], nearest.second_distance[i]
+        for t in range(len(distances)):
+            gain, cost = _effects(distances[t], first, second)
+            gains[t] += weight * gain
+            costs[t] += weight * cost
+
+
+@inlined
+def _effects(distance: float, first: float, second: float) -> tuple[float, float]:
+    """For one row, the gain from a new medoid at this distance, and the cost of then losing its old one."""
+    kept = distance if distance < first else first
+    return first - kept, (distance if distance < second else second) - kept
+
+
+@bare_kernel
+def find_closest(distances: Floats, labels: Ints, least: Floats) -> None:
+    for i in range(len(distances)):
+        label, distance = 0, distances[i, 0]
+        for column in range(1, distances.shape[1]):
+            if distances[i, column] < distance * (1 - ROUNDING):
+                label, distance = column, distances[i, column]
+        labels[i], least[i] = label, distance
+
+
+@bare_kernel
+def rank(to_medoids: Floats, nearest: Nearest, moved: int) -> None:
+    """Bring `nearest` up to date after one column of rows × medoids has changed, or all if `moved` is −1."""
+    for i in range(len(to_medoids)):
+        is_affected = moved < 0 or nearest.first[i] == moved or nearest.second[i] == moved
+        if not (is_affected or to_medoids[i, moved] < nearest.second_distance[i]):
+            continue
+        first, second, least, next_least = 0, 0, np.inf, np.inf
+        for medoid in range(to_medoids.shape[1]):
+            distance = to_medoids[i, medoid]
+            if distance < least:
+                first, second, least, next_least = medoid, first, distance, least
+            elif distance < next_least:
+                second, next_least = medoid, distance
+        nearest.first[i], nearest.second[i] = first, second
+        nearest.first_distance[i], nearest.second_distance[i] = least, next_least
+
+
+@bare_kernel
+def swap_eagerly(
+    table: Floats,
+    candidates: Ints,
+    weights: Floats,
+    medoids: Ints,
+    to_medoids: Floats,
+    nearest: Nearest,
+    costs: Floats,
+) -> int:
+    """FasterPAM on a table of candidates × rows, until no candidate helps. Gives the number of swaps."""
+    n_swaps = n_idle = candidate = 0
+    while n_idle < len(table):
+        distances, total_gain, loss = table[candidate], 0.0, 0.0
+        for medoid in range(len(costs)):
+            costs[medoid] = 0.0
+        for i in range(len(distances)):
+            gain, cost = _effects(distances[i], nearest.first_distance[i], nearest.second_distance[i])
+            total_gain += weights[i] * gain
+            loss += weights[i] * nearest.first_distance[i]
+            costs[np.uint64(nearest.first[i])] += weights[i] * cost
+        leaving = 0
+        for medoid in range(len(costs)):
+            leaving = medoid if costs[medoid] < costs[leaving] else leaving
+        if total_gain - costs[leaving] > ROUNDING * loss:
+            medoids[leaving] = candidates[candidate]
+            for i in range(len(distances)):
+                to_medoids[i, leaving] = distances[i]
+            rank(to_medoids, nearest, leaving)
+            n_swaps, n_idle = n_swaps + 1, 0
+        n_idle, candidate = n_idle + 1, (candidate + 1) % len(table)
+    return n_swaps
+
+
+@kernel
+def find_first_equal(numbers: Words, words: Words, slots: Ints, firsts: Ints) -> None:
+    """For each row, the first with the same bits. `slots` is a hash table of −1, its size a power of two."""
+    for row in range(len(firsts)):
+        digest = np.uint64(0)
+        for part in (numbers, words):
+            for j in range(part.shape[1]):
+                digest = (digest ^ part[row, j]) * np.uint64(0x9E3779B97F4A7C15)
+                digest ^= digest >> np.uint64(32)
+        slot = np.int64((digest * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & (len(slots) - 1)
+        while slots[slot] >= 0 and not (_same(numbers, row, slots[slot]) and _same(words, row, slots[slot])):
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] < 0:
+            slots[slot] = row
+        firsts[row] = slots[slot]
+
+
+@inlined
+def _same(bits: Words, row: int, other: int) -> bool:
+    j = 0
+    while j < bits.shape[1] and bits[row, j] == bits[other, j]:
+        j += 1
+    return j == bits.shape[1]

@@ -1,0 +1,85 @@
+"""How well the clusters stand apart: as a number, and as a map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.errors import InputError
+from halfseen.families.clusters.kernels import Cells
+from halfseen.families.clusters.space import Space
+
+_EXACT_ROWS, _DRAWN_ROWS = 5000, 1000
+_MAP_ROWS, _LANDMARKS = 1500, 64
+
+
+@dataclass(frozen=True)
+class Silhouette:
+    mean: float
+    by_cluster: Floats
+    is_exact: bool
+
+
+@dataclass(frozen=True)
+class Map:
+    """Some of the rows and all centres, each with two coordinates."""
+
+    places: Floats
+    weights: Floats
+    labels: Ints
+    centres: Floats
+
+    def __post_init__(self) -> None:
+        is_shaped = self.places.shape == (*self.weights.shape, 2) == (*self.labels.shape, 2)
+        if not (is_shaped and self.labels.ndim == 1 and (self.weights > 0).all() and len(self.labels)):
+            raise InputError("The map must have a place, a weight and a cluster for each of its rows.")
+
+
+def silhouette(
+    space: Space, labels: Ints, n_clusters: int, is_whole: bool, rng: np.random.Generator
+) -> Silhouette | None:
+    """As if each row were repeated by its weight. A large table's is the mean over a sample of its rows."""
+    sizes = np.bincount(labels, space.weights, n_clusters)
+    if np.count_nonzero(sizes) < 2:
+        return None
+    n_drawn = len(space) if len(space) <= _EXACT_ROWS else max(_DRAWN_ROWS, 20 * n_clusters)
+    drawn, weights = space.sample(n_drawn, rng, space.weights / sizes[labels])  # as many from each cluster
+    sums = space.sums_by_cluster(space.rows[drawn], labels, n_clusters)
+    own = labels[drawn], np.arange(len(drawn))
+    fellows = sizes[own[0]] - np.minimum(space.weights[drawn], 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        means, inside = sums / sizes[:, np.newaxis], sums[own] / fellows
+        means[own] = np.nan
+        outside = np.nanmin(means, axis=0)
+        widths = np.where(fellows > 0, np.nan_to_num((outside - inside) / np.maximum(inside, outside)), 0)
+        totals, counts = (np.bincount(own[0], values, n_clusters) for values in (weights * widths, weights))
+        by_cluster = np.nan_to_num(totals / counts)
+    return Silhouette(float(by_cluster @ sizes / sizes.sum()), by_cluster, is_whole and n_drawn >= len(space))
+
+
+def draw_map(
+    space: Space, labels: Ints, centres: Ints | Cells, is_flat: bool, rng: np.random.Generator
+) -> Map:
+    """`is_flat` says that the rows are points of a plane already."""
+    drawn, weights = space.sample(_MAP_ROWS, rng)
+    shown = space.part(drawn, weights)
+    if is_flat:
+        own = centres.numbers if isinstance(centres, Cells) else space.cells.numbers[centres]
+        return Map(space.cells.numbers[shown.rows], weights, labels[drawn], own)
+    marks, _ = shown.sample(_LANDMARKS, rng)
+    to_marks = shown.distances(shown.rows[marks])
+    places = _scaled(np.vstack([to_marks, shown.part(marks).distances(centres).T]), to_marks[marks])
+    return Map(places[: len(drawn)], weights, labels[drawn], places[len(drawn) :])
+
+
+def _scaled(to_landmarks: Floats, between: Floats) -> Floats:
+    """Classical scaling of the landmarks, and every row placed by its distances to them."""
+    unit = between.max() or 1.0
+    squares = np.square((between + between.T) / (2 * unit))
+    means = squares.mean(axis=0)
+    values, vectors = np.linalg.eigh(-0.5 * (squares - means - means[:, np.newaxis] + means.mean()))
+    places = np.zeros((len(to_landmarks), 2))
+    for axis, (value, vector) in enumerate(zip(values[:-3:-1], vectors.T[:-3:-1], strict=True)):
+        if value > 1e-9:
+            places[:, axis] = -0.5 * unit * (np.square(to_landmarks / unit) - means) @ vector / np.sqrt(value)
+    return places

@@ -1,0 +1,109 @@
+"""What each column of a training table is to a distance: a quantity, a category, an ID or nothing."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from halfseen.data.coding import Item
+from halfseen.data.columns import Column, describe_columns
+from halfseen.data.items import ID_NAME, Selection, check_items, is_id, note_roles, refuse_counts_beside
+from halfseen.data.table import Piece, Table
+from halfseen.data.tally import tally
+from halfseen.errors import InputError, listing
+from halfseen.families.clusters.ruler import Metric, quantity
+
+_MOST_CODES = 11  # a scale from 0 to 10
+_LEAST_ROWS_A_CODE = 3
+_GLANCE = 256
+_USUALLY_MEASURED = {"weight", "weights", "wt", "total", "number"}
+
+
+def choose_items(
+    table: Table, metric: str, selection: Selection, numeric: Sequence[str]
+) -> tuple[tuple[Item, ...], tuple[str, ...], Metric]:
+    """The items, the ID columns, and the metric in place of "auto"."""
+    table.require(numeric)
+    names, categorical = selection.chosen(table), set(selection.categorical)
+    if both := categorical & set(numeric):
+        raise InputError(f"{listing(sorted(both))} cannot be both numeric and categorical.")
+    # Tallying a column of measurements is slow, and a glance shows most of them for what they are.
+    unsettled = [] if metric == "hamming" else [name for name in names if name not in categorical]
+    measured = next(table.pieces.gather(partial(_fractional, unsettled)))
+    tallied = [name for name in names if name not in measured]
+    columns = describe_columns(tallied, table.pieces.map(partial(tally, tallied))) if tallied else []
+    settled = {*categorical, *numeric}
+    ids = [c.name for c in columns if c.n_answers and c.name not in settled and _is_id(c, table, metric)]
+    kept = [column for column in columns if column.n_answers and column.name not in ids]
+    categories = {c.name: c for c in kept if c.name not in numeric and _is_category(c, metric, categorical)}
+    if metric == "auto" and not any(c.n_distinct > 1 or not c.is_numeric for c in categories.values()):
+        categories = {} if len(categories) < len(kept) + len(measured) else categories
+    used = {*measured, *(column.name for column in kept)}
+    if categories or not used:
+        check_items(table, list(categories.values()))
+    _refuse_counts(table, [c for c in kept if c.name not in settled], used, set(categories))
+    note_roles(ids, columns)
+    items = tuple(
+        Item(name, categories[name].values) if name in categories else quantity(name)
+        for name in names
+        if name in used
+    )
+    unused_ids = [name for name in table.names if name not in names and ID_NAME.fullmatch(name)]
+    return items, (*ids, *unused_ids), _settled(metric, list(categories), len(items), numeric)
+
+
+def _fractional(names: Sequence[str], piece: Piece) -> set[str]:
+    if piece.first_row:
+        return set()
+    head = piece.rows(0, _GLANCE)
+    counted = slice(None) if head.weights is None else head.weights > 0
+    if isinstance(head.cells, np.ndarray):
+        found = dict(zip(piece.names, (head.cells[counted] % 1 > 0).any(axis=0), strict=True))
+        return {name for name in names if found[name]}
+    floats = (name for name in names if head.series(name).dtype.is_float())
+    return {name for name in floats if (head.numbers(name)[counted] % 1 > 0).any()}
+
+
+def _is_id(column: Column, table: Table, metric: str) -> bool:
+    """Whole numbers that are all different are usually amounts, unless a name or their closeness says not."""
+    if not column.is_numeric or ID_NAME.fullmatch(column.name):
+        return is_id(column)
+    is_serial = float(column.values[-1]) - float(column.values[0]) < 2 * column.n_distinct
+    is_meant = len(table.names) == 1 or (metric != "auto" and column.name.isdecimal())
+    return is_id(column) and is_serial and not is_meant
+
+
+def _is_category(column: Column, metric: str, categorical: set[str]) -> bool:
+    if metric == "hamming" or column.name in categorical:
+        return True
+    if not column.is_numeric:
+        is_flag = all(isinstance(value, bool) for value in column.values)
+        return not (is_flag and metric in ("euclidean", "manhattan"))
+    are_codes = column.is_whole and column.n_distinct <= min(
+        _MOST_CODES, column.n_answers / _LEAST_ROWS_A_CODE
+    )
+    return metric == "auto" and are_codes
+
+
+def _refuse_counts(table: Table, undecided: Sequence[Column], used: set[str], categories: set[str]) -> None:
+    for column in undecided:
+        others = used - {column.name}
+        is_measured = column.name.casefold() in _USUALLY_MEASURED and not others <= categories
+        if column.is_whole and others and not is_measured:
+            try:
+                refuse_counts_beside(table, sorted(others), Selection([column.name]))
+            except InputError as error:
+                raise InputError(f"{error} If it is a quantity, name it in --numeric (numeric=).") from None
+
+
+def _settled(metric: str, categories: Sequence[str], n_items: int, numeric: Sequence[str]) -> Metric:
+    if metric == "auto":
+        return "hamming" if len(categories) == n_items else "gower" if categories else "euclidean"
+    if metric == "hamming" and numeric:
+        raise InputError("Hamming distance takes every column as categories. For --numeric, use gower.")
+    if metric in ("euclidean", "manhattan") and categories:
+        raise InputError(
+            f"{metric.capitalize()} distance and k-means need numbers, and these columns hold categories: "
+            f"{listing(categories)}. Use k-medoids with --metric gower, or leave them out with --ignore."
+        )
+    return metric  # type: ignore[return-value]
