@@ -83,6 +83,9 @@ def test_columns_without_a_header_are_numbered(table, above):
         ("a,b\nx,y\n", ["a", "b"]),
         ("2019,2020\n" + "1,2\n2,1\n" * 20, ["2019", "2020"]),
         ("0,1,2\n" + "1,0,1\n0,1,0\n" * 5, ["0", "1", "2"]),
+        ("land,2019,2020\nChad,3.5,4.5\nPeru,1.5,2.5\n", ["land", "2019", "2020"]),
+        ("id,1,2,3\n" + "7,1,2,3\n8,3,2,1\n" * 5, ["id", "1", "2", "3"]),
+        ("1,2,3,4,5\n" + "1,2,3,5,4\n2,1,3,4,5\n" * 5, ["0", "1", "2", "3", "4"]),
         (",a,b\n0,1,1\n1,2,1\n", ["row", "a", "b"]),
         ('"a" "b"\n"1" 1 1\n"2" 2 1\n', ["row", "a", "b"]),
         ("q,q,,q_2\n1,1,1,1\n2,2,2,2\n", ["q", "q_3", "column_3", "q_2"]),
@@ -100,6 +103,12 @@ def test_a_divided_first_row_is_the_users_to_settle(table):
     assert table(content, header=True).height == 20
     assert table(content, header=False).height == 21
     assert table(content, known={"x": ["y", "n"]}).height == 20
+
+
+def test_a_name_above_ids_is_not_outvoted(table):
+    rows = "".join(f"{row},{'ABC'[row % 3]},{'BCA'[row % 3]},C\n" for row in range(20))
+    with pytest.raises(InputError, match="--header or --no-header"):
+        table("id,A,B,C\n" + rows)
 
 
 def test_a_model_with_numbered_columns_expects_no_header(table):

@@ -46,7 +46,7 @@ class Reading:
     @cached_property
     def named(self) -> frozenset[str]:
         """The columns that are asked for by name."""
-        return frozenset((*(self.columns or ()), *self.text, *self.numeric, *self.known))
+        return frozenset((*(self.columns or ()), *self.text, *self.numeric, *self.known, *self.ignore))
 
     def treatments(self, names: Collection[str]) -> dict[str, Treatment]:
         missing, keep = _by_column(self.missing, names), _by_column(self.keep, names)

@@ -1,0 +1,130 @@
+"""Whether a row holds names or answers, judged by the rows below it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from halfseen.arrays import Value
+from halfseen.formats.spelling import MISSING_KEYS, answer_key
+from halfseen.formats.tables.reading import Reading
+
+_COLUMNS_ASKED = 200
+_ENOUGH_ROWS = 30
+_WORDS_OF_PROSE = 5
+
+Row = list[str]
+
+
+def is_header(first: Row, below: list[Row], reading: Reading) -> bool | None:
+    """None if the evidence is divided."""
+    if names_a_column(first, reading):
+        return True
+    names, answers = _votes(first, below, reading)
+    if below and _is_numbering(first, below, reading):
+        return True
+    if names and names >= 3 * answers:
+        return True
+    if answers:
+        names_ids = names and not is_number(first[0]) and _is_over_numbers(0, below)
+        return None if names_ids or answers < 3 * names else False
+    numbered = bool(reading.named) and all(name.isdigit() for name in reading.named)
+    return not numbered and not any(map(is_number, first)) and len(set(first)) > len(first) / 2
+
+
+def is_surely_header(rows: list[Row], reading: Reading) -> bool:
+    """Whether the first of the rows is beyond doubt the header of the others."""
+    if len(rows) < 2 or len(rows[0]) > usual_width(rows[1:]) or all(map(is_number, rows[0])):
+        return False
+    names, answers = _votes(rows[0], rows[1:], reading)
+    return names_a_column(rows[0], reading) or (2 * names >= reach(rows[0][:_COLUMNS_ASKED]) and not answers)
+
+
+def is_second_header(rows: list[Row], reading: Reading) -> bool:
+    """Whether the first of the rows below a header gives units or questions rather than answers."""
+    if len(rows) < 4 or reading.header or reading.known:  # a model deals with answers that it does not know
+        return False
+    codes = {answer_key(code.rpartition("=")[2]) for code in (*reading.missing, *reading.keep)}
+    filled = {place: cell for place, cell in enumerate(rows[0][:_COLUMNS_ASKED]) if cell.strip()}
+    if any(is_number(cell) or answer_key(cell) in codes for cell in filled.values()):
+        return False
+    names, answers = _votes(rows[0], rows[1:], reading)
+    is_clear = len(rows) >= _ENOUGH_ROWS or all(_is_over_numbers(place, rows[1:]) for place in filled)
+    return is_clear and not answers and names >= max(2, 0.75 * len(filled))
+
+
+def _is_over_numbers(place: int, below: list[Row]) -> bool:
+    cells = (row[place] for row in below if place < len(row))
+    return all(is_number(cell) or answer_key(cell) in MISSING_KEYS for cell in cells)
+
+
+def names_a_column(row: Row, reading: Reading) -> bool:
+    return any(cell.strip() in reading.named and not cell.strip().isdigit() for cell in row)
+
+
+def recurs(row: Row, below: list[Row]) -> bool:
+    return all(
+        answer_key(cell) in MISSING_KEYS or any(other[place : place + 1] == [cell] for other in below)
+        for place, cell in enumerate(row)
+    )
+
+
+def reach(row: Row) -> int:
+    """The number of cells up to the last that is filled."""
+    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell.strip()), 0)
+
+
+def usual_width(rows: list[Row]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0]
+
+
+def is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[+−-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?", cell.strip()))
+
+
+def _is_numbering(first: Row, below: list[Row], reading: Reading) -> bool:
+    """Whether the row numbers its columns, as in `0,1,2` or `id,2019,2020`. A short run may be answers."""
+    cells = [cell.strip() for cell in first[: reach(first)]]
+    digits = [cell for cell in cells if re.fullmatch("[0-9]{1,6}", cell)]
+    run = list(map(int, digits))
+    if not run or cells[-len(run) :] != digits or run != list(range(run[0], run[0] + len(run))):
+        return False
+    if run[0] == 0 and len(run) > 4:
+        return True
+    if digits == cells and all(cell in reading.known for cell in cells):
+        return any(number not in map(answer_key, reading.known[str(number)]) for number in run)
+    years = len(run) > 1 and 1900 <= run[0] <= 2100
+    numbering = years or (len(run) > 2 and run[0] <= 1 and len(below) >= 10)
+    return numbering and not recurs(first, below)
+
+
+def _votes(first: Row, below: list[Row], reading: Reading) -> tuple[int, int]:
+    """How many cells of the first row look like the name of their column, and how many like an answer."""
+    below = [row[:_COLUMNS_ASKED] for row in below]
+    others = [row for row in below if row != first[:_COLUMNS_ASKED]]
+    if 10 * len(others) > 9 * len(below) and len(set(first)) == len(first) > 2:
+        below = others  # the header may be repeated, where files were joined
+    columns = zip_longest(first[:_COLUMNS_ASKED], *below, fillvalue="")
+    votes = Counter(
+        _looks_like_name(cell, column, reading.known.get(str(place), ()))
+        for place, (cell, *column) in enumerate(columns)
+        if cell.strip()
+    )
+    return votes[True], votes[False]
+
+
+def _looks_like_name(cell: str, column: Row, known: Sequence[Value]) -> bool | None:
+    key = answer_key(cell)
+    if cell in column or key in MISSING_KEYS or key in map(answer_key, known):
+        return False
+    spellings = list(dict.fromkeys(column))[:50]
+    answers = [spelling for spelling in spellings if answer_key(spelling) not in MISSING_KEYS]
+    if key in map(answer_key, answers):
+        return False
+    if not answers:
+        return None
+    if min(cell.count(" "), sum(answer.count(" ") for answer in answers) / len(answers)) >= _WORDS_OF_PROSE:
+        return False if len(column) < 2 * len(set(column)) else None
+    if is_number(cell):
+        return cell.strip().isdigit() and len(answers) <= 12 and len(column) >= 10 * len(answers)
+    return True if all(map(is_number, answers)) or len(column) >= 4 * len(set(column)) else None
