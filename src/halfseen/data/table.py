@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from halfseen.arrays import Floats
+from halfseen.data.labelled import Columns, Labelled
 from halfseen.data.sources import Memory, Source
 from halfseen.errors import InputError, suggestion
 
@@ -24,7 +25,7 @@ class Piece:
     """Consecutive rows. A matrix of numbers stays a view of the user's array."""
 
     names: tuple[str, ...]
-    cells: NDArray[Any] | pl.DataFrame
+    cells: NDArray[Any] | pl.DataFrame | Columns
     first_row: int = 0
     weights: Floats | None = None
     beside: pl.DataFrame | None = None
@@ -35,8 +36,8 @@ class Piece:
 
     def frame(self, names: Sequence[str] | None = None) -> pl.DataFrame:
         """The table's own columns, or the named ones, which may be beside it."""
-        if names is not None:
-            return pl.DataFrame([self.series(name) for name in names])
+        if names is not None or isinstance(self.cells, Columns):
+            return pl.DataFrame([self.series(name) for name in (self.names if names is None else names)])
         if isinstance(self.cells, pl.DataFrame):
             return self.cells
         return pl.DataFrame(self.cells, schema=list(self.names), orient="row", nan_to_null=True)
@@ -44,9 +45,15 @@ class Piece:
     def series(self, name: str) -> pl.Series:
         if self.beside is not None and name in self.beside:
             return self.beside.get_column(name)
-        if isinstance(self.cells, pl.DataFrame):
+        if not isinstance(self.cells, np.ndarray):
             return self.cells.get_column(name)
         return pl.Series(name, self.cells[:, self.names.index(name)], nan_to_null=True)
+
+    def column(self, name: str) -> pl.Series | Labelled:
+        """As `series`, but in whichever form costs nothing."""
+        if isinstance(self.cells, Columns) and (self.beside is None or name not in self.beside):
+            return self.cells.by_name[name]
+        return self.series(name)
 
     def numbers(self, name: str) -> Floats:
         """A column that must hold quantities, with NaN for its blanks."""

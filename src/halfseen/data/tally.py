@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from halfseen.arrays import Floats, Ints, Value
 from halfseen.compiled.jit import kernel
+from halfseen.data.labelled import Labelled, labelled_together
 from halfseen.data.table import Piece
 from halfseen.errors import InputError
 from halfseen.formats.spelling import plain
@@ -17,6 +18,7 @@ from halfseen.formats.spelling import plain
 BLANK = -1
 _SMALL = 127  # whole numbers up to this size, and this many of them, take the quick way
 _TILE = 256
+_NUMBERED = np.array([*range(_SMALL), np.nan], np.float32)  # each code as a number, and BLANK as NaN
 
 
 @dataclass(frozen=True)
@@ -79,29 +81,31 @@ def _as_numbers(names: Sequence[str], piece: Piece) -> tuple[NDArray[Any], _Labe
             return piece.cells.T[[position[name] for name in names]], {}
     numbers = np.empty((len(names), len(piece)), np.float32)
     labels: _Labels = {}
-    for j, name in enumerate(names):
-        column = piece.series(name)
-        dtype = column.dtype
-        if dtype == pl.Boolean:
-            labels[name] = ([False, True], None)
-            column = column.cast(pl.Int8)
-        elif isinstance(dtype, pl.Enum):
-            declared = dtype.categories.to_list()
-            labels[name] = (declared, declared)
-            column = column.to_physical()
-        elif not dtype.is_numeric():
-            column = _as_text(column)
-            found = column.drop_nulls().unique()
-            labels[name] = (found.head(_SMALL + 1).to_list(), None)
-            if len(found) > _SMALL:
-                numbers[j] = np.inf
-                continue
-            column = column.cast(pl.Enum(found)).to_physical()
-        elif not dtype.is_integer():
-            column = column.cast(pl.Float64)
-            column = column.zip_with((column.floor() == column).fill_null(True), pl.Series([np.inf]))
-        numbers[j] = column.cast(pl.Float32).to_numpy()
+    for row, (name, column) in zip(numbers, _columns(names, piece), strict=True):
+        if isinstance(column, Labelled):
+            few = column if len(column.labels) <= _SMALL else column.compacted()
+            labels[name] = (few.labels, column.labels if column.is_ordered else None)
+            row[:] = _NUMBERED[few.codes] if len(few.labels) <= _SMALL else np.inf
+        elif column.dtype == pl.Boolean or column.dtype.is_integer():
+            if column.dtype == pl.Boolean:
+                labels[name] = ([False, True], None)
+            row[:] = column.cast(pl.Float32).to_numpy()
+        else:
+            exact = column.cast(pl.Float64).to_numpy()
+            row[:] = np.where(np.floor(exact) < exact, np.inf, exact.clip(-2 * _SMALL, 2 * _SMALL))
     return numbers, labels
+
+
+def _columns(names: Sequence[str], piece: Piece) -> list[tuple[str, Labelled | pl.Series]]:
+    """What is left as a series holds numbers or booleans."""
+    columns, texts = [piece.column(name) for name in names], {}
+    for name, column in zip(names, columns, strict=True):
+        if isinstance(column, pl.Series) and not (
+            (dtype := column.dtype).is_numeric() or dtype == pl.Boolean
+        ):
+            texts[name] = column if dtype in (pl.Enum, pl.String) else _as_text(column)
+    labelled = labelled_together(texts.values())
+    return [(name, labelled.get(name, column)) for name, column in zip(names, columns, strict=True)]
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -1,0 +1,78 @@
+"""Columns of text as positions in a list of labels, in NumPy. A call to Polars costs as much as 2,000 cells."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from halfseen.arrays import Ints
+from halfseen.formats.spelling import natural_order
+
+
+@dataclass(frozen=True)
+class Labelled:
+    codes: Ints
+    """−1 where blank."""
+    labels: Sequence[str]
+    is_ordered: bool = False
+    """Whether the column declares this order."""
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice) -> "Labelled":
+        return replace(self, codes=self.codes[rows])
+
+    def compacted(self) -> "Labelled":
+        """Without the labels that no row has."""
+        used = np.flatnonzero(np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.labels) + 1)[1:])
+        renumbered = np.full(len(self.labels) + 1, -1)
+        renumbered[used] = np.arange(len(used))
+        return replace(self, codes=renumbered[self.codes], labels=[self.labels[at] for at in used.tolist()])
+
+    def series(self, name: str) -> pl.Series:
+        order = self.labels if self.is_ordered else sorted(self.labels, key=natural_order)
+        return pl.Series(name, [*self.labels, None], dtype=pl.Enum(order)).gather(self.codes.astype(np.int64))
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The cells of a pandas frame. Its text becomes a Polars series only for those who ask for one."""
+
+    by_name: dict[str, Labelled | pl.Series]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.by_name.values()), ()))
+
+    def __getitem__(self, rows: slice) -> "Columns":
+        return Columns({name: column[rows] for name, column in self.by_name.items()})
+
+    def get_column(self, name: str) -> pl.Series:
+        column = self.by_name[name]
+        return column.series(name) if isinstance(column, Labelled) else column.alias(name)
+
+    def rename(self, names: dict[str, str]) -> "Columns":
+        return Columns({names[name]: column for name, column in self.by_name.items()})
+
+
+def labelled_together(columns: Iterable[pl.Series]) -> dict[str, Labelled]:
+    """Enum and String columns, in a few calls however many they are. The strings share one list of labels."""
+    enums: list[pl.Series] = []
+    texts: list[pl.Series] = []
+    for column in columns:
+        (enums if isinstance(column.dtype, pl.Enum) else texts).append(column)
+    labelled = {}
+    for column, codes in zip(enums, _physical(pl.DataFrame(enums)) if enums else (), strict=True):
+        labelled[column.name] = Labelled(codes, column.dtype.categories.to_list(), True)  # type: ignore[attr-defined]
+    if texts:
+        cells = pl.concat(texts)
+        found = cells.unique().drop_nulls()
+        labels, (all_codes,) = found.to_list(), _physical(cells.cast(pl.Enum(found)).to_frame())
+        for column, codes in zip(texts, all_codes.reshape(len(texts), len(texts[0])), strict=True):
+            labelled[column.name] = Labelled(codes, labels)
+    return labelled
+
+
+def _physical(frame: pl.DataFrame) -> Ints:
+    return frame.select(pl.all().to_physical().cast(pl.Int32).fill_null(-1)).to_numpy(order="fortran").T
