@@ -2,11 +2,13 @@
 
 import logging
 import math
+import re
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
 
 log = logging.getLogger("halfseen")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class InputError(ValueError):
@@ -16,6 +18,11 @@ class InputError(ValueError):
 def note(message: str) -> None:
     """Say what was changed, left out or assumed. Goes to standard error unless logging is set up."""
     log.warning(message)
+
+
+def printable(text: str) -> str:
+    """Users' text without the control characters that a terminal would obey."""
+    return _CONTROL.sub(" ", text)
 
 
 def listing(values: Iterable[object], most: int = 8, show: Callable[[object], str] = repr) -> str:

@@ -93,4 +93,4 @@ def test_typed_edges_load_no_heavy_library():
     script = "import sys; from halfseen.cli.app import run; run(['graph', 'factorize', 'A -- B']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "networkx" in loaded.split()
-    assert not {"sklearn", "numba", "matplotlib", "lark", "scipy"} & set(loaded.split())
+    assert not {"sklearn", "polars", "numba", "matplotlib", "lark", "scipy"} & set(loaded.split())

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import networkx as nx
 from cyclopts import App, Parameter
 
+from halfseen.errors import printable
 from halfseen.formats.model_file import is_model_file
 from halfseen.formats.networks.edges import spelled
 from halfseen.formats.networks.files import is_typed_edges
@@ -17,7 +18,6 @@ from halfseen.graphs.blanket import blanket_roles, moral_graph
 from halfseen.graphs.factorization import Factorization, factorize
 from halfseen.graphs.inputs import as_graph, graph_of
 from halfseen.graphs.separation import braced, separation
-from halfseen.report.terminal import printable
 
 app = App(name="graph", help="Ask about separation, Markov blankets and factorisation, and get the reasons.")
 

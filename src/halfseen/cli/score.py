@@ -1,8 +1,8 @@
 from halfseen.cli.node_flags import MemoryLimit
 from halfseen.cli.options import ChosenK, Data, Json, ModelPath, ReadFlags
 from halfseen.cli.output import print_json
+from halfseen.errors import printable
 from halfseen.families.kinds import load_result
-from halfseen.report.terminal import printable
 
 
 def command(

@@ -1,16 +1,15 @@
 """A document as plain text."""
 
-import re
 import textwrap
 
 from rich.cells import cell_len
 
+from halfseen.errors import printable
 from halfseen.report.document import Document, Grid, Text
 
 _WIDTH = 100
 _MOST_ROWS = 200
 _MOST_CELL_WIDTH = 60
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def as_text(document: Document) -> str:
@@ -21,11 +20,6 @@ def as_text(document: Document) -> str:
         elif isinstance(part, Grid) and not part.page_only:
             parts.append(_grid(part))
     return "\n\n".join(parts)
-
-
-def printable(text: str) -> str:
-    """Users' text without the control characters that a terminal would obey."""
-    return _CONTROL.sub(" ", text)
 
 
 def _paragraph(text: str) -> str:
