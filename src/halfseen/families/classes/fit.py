@@ -86,7 +86,15 @@ def _fit(
         entropy = max(0.0, 1 - uncertainty / (patterns.n_rows * math.log(n_classes)))
     n_rows, n_unanswered = patterns.n_rows, patterns.n_unanswered
     return ClassFit(
-        survey.coding, shares[order], probs[order], record, n_rows, n_unanswered, entropy, smoothing
+        survey.coding,
+        shares[order],
+        probs[order],
+        record,
+        n_rows,
+        n_unanswered,
+        entropy,
+        smoothing,
+        answers=model.answers,
     )
 
 

@@ -60,8 +60,12 @@ class ClassFit(Result):
     entropy: float | None
     smoothing: float = 0.0
     class_names: tuple[str, ...] | None = None
+    answers: Floats | None = None
+    """How often each cell's answer was given in training."""
 
     def __post_init__(self) -> None:
+        if self.answers is not None and self.answers.shape != self.probs.shape[1:]:
+            raise InputError("The counts of the answers do not suit the items.")
         if self.shares.ndim != 1 or self.probs.shape != (len(self.shares), self.coding.sizes.sum()):
             raise InputError("The probabilities do not suit the classes and items.")
         simplex.check("The shares", self.shares, simplex.edges_of([self.n_classes]))
