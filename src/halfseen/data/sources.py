@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 from halfseen.errors import InputError
 
 Block = TypeVar("Block")
+Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
 
 _BLOCKS_PER_THREAD = 8  # in one wave; bounds the results that are held at once
@@ -35,6 +36,12 @@ class Source(ABC, Generic[Block]):
     def gather(self, function: Callable[[Block], Outcome]) -> Iterator[Outcome]:
         """The results themselves, in order."""
 
+    @abstractmethod
+    def regroup(
+        self, split: Callable[[Block], Sequence[Part]], merge: Callable[[Sequence[Part]], Outcome]
+    ) -> "Source[Outcome]":
+        """Cut each block into as many parts. New block i is `merge` of every block's part i, in their order."""
+
     def sum(self, function: Callable[[Block], Outcome]) -> Outcome:
         """The results added in order, so that the bits do not depend on who computed which."""
         return reduce(add, self.gather(function))
@@ -52,6 +59,11 @@ class Memory(Source[Block]):
 
     def map(self, function: Callable[[Block], Outcome]) -> "Memory[Outcome]":
         return Memory(list(self.gather(function)), self.threads)
+
+    def regroup(
+        self, split: Callable[[Block], Sequence[Part]], merge: Callable[[Sequence[Part]], Outcome]
+    ) -> "Memory[Outcome]":
+        return Memory(list(zip(*self.gather(split), strict=True)), self.threads).map(merge)
 
     def gather(self, function: Callable[[Block], Outcome]) -> Iterator[Outcome]:
         if self.threads == 1 or len(self.blocks) == 1:
