@@ -50,13 +50,18 @@ class Reading:
 
     def treatments(self, names: Collection[str]) -> dict[str, Treatment]:
         missing, keep = _by_column(self.missing, names), _by_column(self.keep, names)
-        ignored = set(self.ignore)
+        ignored, lacking = set(self.ignore), {answer_key(name): name for name in self.named.difference(names)}
+        # A model takes `SMOKER` for its `Smoker`, so that column must be read as its own would be.
+        meant = {
+            name: name if name in self.named or not lacking else lacking.get(answer_key(name), name)
+            for name in names
+        }
         return {
             name: Treatment(
                 text=name in self.text,
-                used=name not in ignored and (not self.columns or name in self.named),
-                numeric=name in self.numeric,
-                known=tuple(self.known[name]) if name in self.known else None,
+                used=name not in ignored and (not self.columns or meant[name] in self.named),
+                numeric=meant[name] in self.numeric,
+                known=tuple(self.known[meant[name]]) if meant[name] in self.known else None,
                 missing=_in_force(missing, keep, name),
                 keep=_in_force(keep, missing, name),
             )
