@@ -3,7 +3,10 @@
 from itertools import product
 
 import numpy as np
+import polars as pl
 
+import halfseen as hs
+from halfseen.families.networks.specification import arguments_of
 from halfseen.formats.networks.description import Description, Node, NoisyMax
 
 
@@ -111,3 +114,28 @@ def _noisy_counts(node, family):
         for link, parent_state, draw in zip(links, given, draws, strict=False):
             link[parent_state, draw] += share
     return [*links, leak]
+
+
+def chain(length):
+    random = np.random.default_rng(0)
+    families = [(f"n{i}", tuple(f"n{j}" for j in range(max(i - 4, 0), i))) for i in range(length)]
+    nodes = (
+        Node(name, (0, 1, 2), given, random_rows(random, (3,) * (len(given) + 1))) for name, given in families
+    )
+    return Description("chain", tuple(nodes))
+
+
+def estimator_of(network, **options):
+    return hs.BayesianNetwork(**arguments_of(network), **options)
+
+
+def frame_of(network, codes):
+    columns = zip(network.nodes, codes.T, strict=True)
+    return pl.DataFrame([pl.Series(node.name, [*node.states, None]).gather(own) for node, own in columns])
+
+
+def patchy(net, n_rows, blank=0.2):
+    random = np.random.default_rng(0)
+    return pl.DataFrame(
+        [own.scatter(np.flatnonzero(random.random(n_rows) < blank), None) for own in net.sample(n_rows)]
+    )

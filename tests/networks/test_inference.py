@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from halfseen.families.networks.inference import machine
 from halfseen.families.networks.inference.factors import Structure
-from halfseen.families.networks.inference.plans import TooWide
-from halfseen.families.networks.inference.questions import Answer, Question
+from halfseen.families.networks.inference.plans import Planner, TooWide
+from halfseen.families.networks.inference.questions import Question
 from halfseen.families.networks.parameters import as_vector
 from halfseen.families.networks.sampling import sample_codes
 from halfseen.formats.networks.description import Description, Node, NoisyMax
@@ -23,16 +23,19 @@ def ask(network, codes, way, weights=None, **options):
     """`way` is the plan, whether to run it narrow, and whether to run it in logs."""
     structure, parameters = Structure(network), as_vector(network)
     question, codes = Question(structure, **options), structure.codes(codes)
-    plan = getattr(question.planner, way[0])(codes)
+    plan, values = getattr(question.planner, way[0])(codes), structure.values(parameters)
     plan.narrows[:] = way[1]
-    answer = Answer(np.zeros(len(codes)), np.zeros((len(codes), question.starts[-1])))
-    counts = np.zeros(structure.n_values if options.get("counting") else 0)
     with pytest.MonkeyPatch.context() as patch:
         run = machine.run
+        patch.setattr(Planner, "cheaper", lambda *_: plan)
         if way[2]:
             patch.setattr(machine, "run", lambda *given: given[-2] != machine.SUMS and run(*given))
-        question.run(plan, structure.values(parameters), codes, answer, weights, counts)
-    return answer, structure.parameter_counts(counts, parameters) if len(counts) else None
+        if weights is None:
+            return question.answer(values, codes[:, : structure.n_nodes])
+        counts = np.zeros(structure.n_values)
+        question.count_seen(plan.seen, codes, weights, counts)
+        question.count_unseen(plan, values, codes, weights, counts)
+    return structure.parameter_counts(counts, parameters)
 
 
 def case(seed, n_rows=19):
@@ -55,7 +58,7 @@ def assert_same(actual, expected):
 def test_likelihoods_and_posteriors(seed, way):
     network, codes, tables = case(seed)
     targets = some_nodes(network, seed)
-    answer, _ = ask(network, codes, way, targets=targets)
+    answer = ask(network, codes, way, targets=targets)
     assert_same(answer.log_likelihoods, [np.log(table.sum()) for table in tables])
     expected = [np.concatenate([naive.marginal(table, [node]) for node in targets]) for table in tables]
     assert_same(answer.posteriors, expected)
@@ -66,7 +69,7 @@ def test_likelihoods_and_posteriors(seed, way):
 def test_joint_posteriors(seed, way):
     network, codes, tables = case(seed)
     targets = some_nodes(network, seed)
-    answer, _ = ask(network, codes, way, targets=targets, joint=True)
+    answer = ask(network, codes, way, targets=targets, joint=True)
     assert_same(answer.posteriors, [naive.marginal(table, targets).ravel() for table in tables])
 
 
@@ -75,7 +78,7 @@ def test_joint_posteriors(seed, way):
 def test_expected_counts(seed, way):
     network, codes, _ = case(seed)
     weights = np.random.default_rng(seed).random(len(codes)) * 3
-    _, counts = ask(network, codes, way, weights, counting=True)
+    counts = ask(network, codes, way, weights, counting=True)
     assert_same(counts, naive.expected_counts(network, codes, weights))
 
 
@@ -83,7 +86,7 @@ def test_expected_counts(seed, way):
 @given(seeds, ways)
 def test_most_probable_completions(seed, way):
     network, codes, tables = case(seed)
-    answer, _ = ask(network, codes, way, targets=range(len(network.nodes)), best=True)
+    answer = ask(network, codes, way, targets=range(len(network.nodes)), best=True)
     assert_same(answer.log_likelihoods, [np.log(table.max()) for table in tables])
     for posteriors, table in zip(answer.posteriors, tables, strict=True):
         states = [part.argmax() for part in np.split(posteriors, np.cumsum(table.shape)[:-1])]
@@ -97,7 +100,7 @@ def test_an_impossible_row_has_minus_infinity_and_spoils_no_other(seed, way):
     network = naive.random_network(seed, zeros=0.6)
     table, random = naive.joint(network), np.random.default_rng(seed)
     codes = random.integers(-1, table.shape, (20, table.ndim))
-    answer, _ = ask(network, codes, way, targets=[0])
+    answer = ask(network, codes, way, targets=[0])
     with np.errstate(divide="ignore"):
         assert_same(answer.log_likelihoods, np.log([naive.matching(table, row).sum() for row in codes]))
     assert np.isfinite(answer.posteriors).all()
@@ -110,7 +113,7 @@ def test_children_that_pull_both_ways_do_not_underflow(plan):
     children = [Node(f"x{number}", (0, 1), ("class",), table) for number in range(1200)]
     network = Description("star", (Node("class", (0, 1), (), np.array([0.3, 0.7])), *children))
     codes = np.array([[-1] + [0] * 600 + [1] * 600, [-1] + [0] * 599 + [-1] + [1] * 600])
-    answer, _ = ask(network, codes, (plan, False, False), targets=[0])
+    answer = ask(network, codes, (plan, False, False), targets=[0])
     np.testing.assert_allclose(answer.log_likelihoods[0], 600 * np.log(0.999 * 0.001), rtol=1e-12)
     np.testing.assert_allclose(answer.posteriors[:, 0], [0.3, 0.0003 / (0.0003 + 0.6993)], rtol=1e-9)
 
@@ -125,7 +128,7 @@ def test_a_noisy_or_of_300_parents_has_its_closed_form():
         "or", (*causes, Node("y", (0, 1), tuple(node.name for node in causes), noisy=noisy))
     )
     codes = np.array([[-1] * 300 + [0], [-1] * 300 + [1]])
-    answer, _ = ask(network, codes, ("by_rows", False, False), targets=range(300))
+    answer = ask(network, codes, ("by_rows", False, False), targets=range(300))
     absent = 0.99 * np.prod(1 - priors * strengths)
     given_absent = priors * (1 - strengths) / (1 - priors * strengths)
     assert_same(np.exp(answer.log_likelihoods), [absent, 1 - absent])

@@ -93,7 +93,8 @@ def _specification(
         if not affected:
             raise InputError(f"--off names {member!r}, which is neither a noisy node nor a parent of one.")
         rules |= {node: rules[node] | {member: state} for node in affected}
-    return specify(**arguments | {"hidden": hidden_states, "noisy": rules})
+    arguments["noisy"] = rules
+    return specify(**arguments, hidden=hidden_states)
 
 
 def _listed(text: str | None) -> list[str] | None:

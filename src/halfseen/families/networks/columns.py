@@ -40,7 +40,7 @@ class TrainingTable:
         if ids := [column for column in learned.id_columns if column in columns.values()]:
             raise InputError(
                 f"{listing(ids)} looks like an ID or free text, not like the states of a node. "
-                "If it is a node, list its states with --states (in Python, state_names=)."
+                "If it is a node, say so with --categorical (categorical= in Python)."
             )
         node_of = {column: node for node, column in columns.items()}
         found = {node_of[item.name]: item for item in learned.items}

@@ -25,7 +25,7 @@ from halfseen.families.networks.inference.plans import MEMORY_LIMIT
 from halfseen.families.networks.parameters import split
 from halfseen.families.networks.posterior import Posterior
 from halfseen.families.networks.report import gap_table
-from halfseen.families.networks.result import NetworkFit, Training, graph_of
+from halfseen.families.networks.result import NetworkFit, Training
 from halfseen.families.networks.specification import (
     Specification,
     arguments_of,
@@ -74,6 +74,8 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         How many rows of data the tables in `init` are worth.
     bins
         Nodes whose columns hold measurements, and into how many quantile bins each is cut.
+    categorical
+        Nodes whose values are all states, however much they look like IDs or measurements.
     n_init
         The number of starts. "auto" is one, unless hidden nodes need random starts to set their states apart.
     max_iter, tol
@@ -103,6 +105,7 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         smoothing: float | str = "auto",
         prior_rows: float = 0.0,
         bins: Mapping[Any, int] | None = None,
+        categorical: Sequence[Any] | None = None,
         n_init: int | str = "auto",
         max_iter: int = MAX_ITER,
         tol: float | None = TOL,
@@ -121,6 +124,7 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         self.smoothing = smoothing
         self.prior_rows = prior_rows
         self.bins = bins
+        self.categorical = categorical
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
@@ -138,7 +142,7 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         )
         specification, table = self._specification(), as_table(X, sample_weight, n_jobs=self.n_jobs)
         specification = replace(specification, states={**_declared_categories(X), **specification.states})
-        selection, settings = Selection.of(None, self.bins), self._settings(self.n_init)
+        selection, settings = Selection.of(self.categorical, self.bins), self._settings(self.n_init)
         return self._adopt(fit_network(specification, table, selection, settings, learning), table.names, X)
 
     def states(self, node: Any) -> list[Value]:
@@ -160,6 +164,8 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         return by_cause(found, list(map(np.array, noisy.links)), np.array(noisy.leak))
 
     def graph(self) -> "nx.DiGraph":
+        from halfseen.graphs.inputs import graph_of
+
         return graph_of(self._parents())
 
     def expected_counts(self, node: Any) -> Any:
@@ -314,7 +320,9 @@ def read_network(path: PathLike, *, encoding: str | None = None, **options: Any)
     """Read BIF, XMLBIF, Hugin .net, GeNIe .xdsl, a list of edges, or "example:asia".
 
     `options` are those of `BayesianNetwork`."""
-    return BayesianNetwork(**arguments_of(read_any(path, encoding)) | options)
+    network = BayesianNetwork(**arguments_of(read_any(path, encoding)) | options)
+    network._as_given()  # so that the first question does not pay for it
+    return network
 
 
 def write_network(network: BayesianNetwork, path: PathLike) -> None:

@@ -119,7 +119,7 @@ def _seen_counts(question: Question, distinct: Source[Weighted]) -> Floats:
 def _seen_in_block(question: Question, block: Weighted) -> Floats:
     counts, tables = np.zeros(question.structure.n_values), np.arange(question.structure.n_nodes)
     for rows, codes in question.parts(block[0].T):
-        question.count_seen(tables, codes, np.require(block[1][rows], float, "CW"), counts)
+        question.count_seen(tables, codes, block[1][rows].copy(), counts)
     return counts
 
 

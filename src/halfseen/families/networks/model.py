@@ -40,7 +40,7 @@ class Rows:
     def of(cls, question: Question, most_bytes: float, rows: Weighted) -> "Rows":
         parts, cost, counts = [], 0.0, np.zeros(question.structure.n_values)
         for span, codes in question.parts(rows[0].T):
-            weights, plan = np.require(rows[1][span], float, "CW"), question.planner.cheaper(codes)
+            weights, plan = rows[1][span].copy(), question.planner.cheaper(codes)
             question.count_seen(plan.seen, codes, weights, counts)
             if len(plan.narrows):
                 most_bytes -= plan.n_bytes
@@ -97,7 +97,7 @@ class Tables(Model[Rows]):
     def repair(self, leap: Floats, safe: Floats) -> Floats:
         return np.where(self.learned, simplex.repair(leap, safe, self.edges), safe)
 
-    def soften(self, counts: Floats, strength: float) -> Floats:
+    def soften(self, counts: Floats, strength: Floats) -> Floats:
         return counts + strength * _SOFTENING * self.base
 
     def shake(self, best: Floats, rng: np.random.Generator, runs: int) -> Floats:

@@ -11,6 +11,7 @@ import polars as pl
 
 from halfseen.arrays import Floats, Ints
 from halfseen.data.coding import Coded, Coding, Item
+from halfseen.data.items import ID_NAME
 from halfseen.data.table import Piece, Table, block_bounds
 from halfseen.data.tally import BLANK
 from halfseen.em.search import Record
@@ -23,7 +24,6 @@ from halfseen.families.networks.reasoning import Reasoner
 from halfseen.families.networks.sampling import sample_codes
 from halfseen.families.networks.specification import by_node, require, state_of
 from halfseen.families.result import Result
-from halfseen.formats.networks.checks import checked
 from halfseen.formats.networks.description import Description, Node
 
 if TYPE_CHECKING:
@@ -62,7 +62,6 @@ class NetworkFit(Result):
         check_number("memory_limit (--memory-limit)", self.memory_limit, 0)
         if bare := [node.name for node in self.network.nodes if node.table is None and node.noisy is None]:
             raise InputError(f"The network has no probabilities for {listing(bare)}. Fit it to data first.")
-        checked(self.network)
         if any(self.nodes[item.name].states != item.categories for item in self.coding.items):
             raise InputError("The columns do not suit the nodes.")
         if self.training is not None:
@@ -131,10 +130,12 @@ class NetworkFit(Result):
         return {node.name: node.parents for node in self.network.nodes}
 
     def graph(self) -> "nx.DiGraph":
+        from halfseen.graphs.inputs import graph_of
+
         return graph_of(self.parents)
 
     def with_memory_limit(self, limit: float | None) -> "NetworkFit":
-        return self if limit in (None, self.memory_limit) else replace(self, memory_limit=limit)  # type: ignore[arg-type]
+        return self if limit is None or limit == self.memory_limit else replace(self, memory_limit=limit)
 
     def criteria(self, log_likelihood: float, n_rows: float) -> dict[str, float]:
         costs = {"aic": 2, "bic": math.log(n_rows)}
@@ -227,7 +228,7 @@ class NetworkFit(Result):
 
     def scores(self, data: Table, memory_limit: float | None = None) -> dict[str, Any]:
         totals, impossible = zip(*self.over(data, self.with_memory_limit(memory_limit)._totals), strict=True)
-        log_likelihood, n_rows = sum(totals).tolist()
+        log_likelihood, n_rows = np.sum(totals, axis=0).tolist()
         if not n_rows:
             raise InputError(f"There is nothing to score: {data.origin} has no rows.")
         if len(rows := np.concatenate(impossible)):
@@ -261,7 +262,8 @@ class NetworkFit(Result):
             columns[name] = self.items[name].series(part.argmax(axis=1))
             for state, column in zip(self.nodes[name].states, part.T, strict=True):
                 columns[f"p_{name}={state}"] = column
-        return self.coding.with_ids(piece, columns)
+        ids = [name for name in piece.names if ID_NAME.fullmatch(name) and name not in self.nodes]
+        return replace(self.coding, id_columns=tuple(ids)).with_ids(piece, columns)
 
     def _totals(self, piece: Piece, codes: Ints) -> tuple[Floats, Ints]:
         weights = np.ones(len(piece)) if piece.weights is None else piece.weights
@@ -287,15 +289,6 @@ class NetworkFit(Result):
         marginals = (answer if each else self.reasoner.answer(codes, names)).posteriors
         columns = filled.T + (self.whole_coding.sizes.cumsum() - self.whole_coding.sizes)
         return self.whole_coding.fill(piece, filled, np.take_along_axis(marginals, columns, axis=1).T)
-
-
-def graph_of(parents: Mapping[str, Sequence[str]]) -> "nx.DiGraph":
-    import networkx as nx
-
-    graph = nx.DiGraph()
-    graph.add_nodes_from(parents)
-    graph.add_edges_from((parent, name) for name, own in parents.items() for parent in own)
-    return graph
 
 
 def _facts_of(node: Node) -> Mapping[str, Any]:

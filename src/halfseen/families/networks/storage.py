@@ -6,11 +6,20 @@ from pathlib import Path
 from halfseen.errors import InputError
 from halfseen.families.networks.result import NetworkFit
 from halfseen.formats import model_file
+from halfseen.formats.networks.checks import checked
 from halfseen.formats.networks.description import Description
 from halfseen.formats.networks.files import FORMATS, is_typed_edges, read_description, write_description
 from halfseen.formats.output import PathLike
 
 EXAMPLE = "example:asia"
+
+
+class LoadedNetwork(NetworkFit):
+    """What a model file holds is checked in full. All other networks were checked as they were built."""
+
+    def __post_init__(self) -> None:
+        checked(self.network)
+        super().__post_init__()
 
 
 def is_network_source(source: PathLike) -> bool:
@@ -42,4 +51,4 @@ def _is_saved(source: PathLike) -> bool:
 def _network_class(kind: str) -> type[NetworkFit]:
     if kind != NetworkFit.kind:
         raise InputError(f"it holds a {kind} model, and this needs a Bayesian network.")
-    return NetworkFit
+    return LoadedNetwork

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.arrays import Floats
+from halfseen.arrays import Floats, Ints
 from halfseen.families.networks.parameters import split
 from halfseen.formats.networks.description import Description, Node
 
@@ -39,7 +39,7 @@ def row_counts(network: Description, counts: Floats, shown: Floats) -> dict[str,
     }
 
 
-def unsupported_rows(node: Node, rows: list[Floats]) -> list[Floats]:
+def unsupported_rows(node: Node, rows: list[Floats]) -> list[Ints]:
     """For each block, the positions of such rows. The row of a parent that is off needs no support."""
     lacking = [np.array(counts < LEAST_SUPPORT) for counts in rows]
     for link, off in zip(lacking, node.noisy.off if node.noisy else (), strict=False):

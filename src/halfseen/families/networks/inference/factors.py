@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.arrays import Floats, Ints
+from halfseen.families.networks.parameters import blocks_of
 from halfseen.formats.networks.description import Description, NoisyMax
 from halfseen.graphs.elimination import Sets
 
@@ -62,12 +63,7 @@ class Structure:
         self._offsets = [0] * self.n_nodes
         self._chained: list[tuple[int, int]] = []
         self._sums: list[Ints] = []
-        self.n_parameters = sum(
-            node.table.size
-            if node.table is not None
-            else sum(map(np.size, (*node.noisy.links, node.noisy.leak)))  # type: ignore[union-attr]
-            for node in network.nodes
-        )
+        self.n_parameters = sum(block.size for node in network.nodes for block in blocks_of(node))
         self.n_values, at = self.n_parameters, 0
         for number, node in enumerate(network.nodes):
             parents = [self.numbers[parent] for parent in node.parents]
@@ -90,7 +86,7 @@ class Structure:
 
     def codes(self, nodes: Ints) -> Ints:
         """Codes for all the variables. A noisy node that is seen to be absent settles its whole chain."""
-        nodes = np.require(nodes, CODE, "CW")
+        nodes = np.array(nodes, CODE, order="C")
         if not len(self.chain_nodes):
             return nodes
         chains = np.where(nodes[:, self.chain_nodes] == self.chain_lowest, self.chain_lowest, CODE(-1))

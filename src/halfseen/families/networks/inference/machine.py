@@ -58,7 +58,7 @@ class Work(NamedTuple):
 
 class Space(NamedTuple):
     arena: Floats
-    index: Ints
+    operands: Ints
     """For each entry of the arena, where its operands begin: one in the low 32 bits, and one in the high."""
     rows: Ints
     bases: Ints
@@ -116,10 +116,10 @@ def run(
             for lane in range(count, WIDTH):
                 rows[lane] = rows[0]
             if fresh:
-                _make_index(steps, program.axes, graph.cards, space.index, 2 * width)
+                _make_index(steps, program.axes, graph.cards, space.operands, 2 * width)
                 _put(arena, ONE, splat(1.0 if arithmetic == SUMS else 0.0), width)
             _fetch(graph, fetches, program.axes, work, space, arithmetic, width, count, fresh)
-            _forward(products, space.index, arena, arithmetic, width)
+            _forward(products, space.operands, arena, arithmetic, width)
             likelihoods, fresh, solved = _get(arena, root, width), False, 0
             store(lanes, 0, log(likelihoods) if arithmetic == SUMS else likelihoods)
             for lane in range(width):
@@ -129,7 +129,7 @@ def run(
                     work.log_likelihoods[rows[lane]] += lanes[lane]
                     pending[rows[WIDTH + lane]], solved = False, solved + 1
             if reverse and solved:
-                _reverse(products, space.index, arena, arithmetic, width)
+                _reverse(products, space.operands, arena, arithmetic, width)
                 _deliver(graph, fetches, program.axes, work, space, width, count)
         if len(work.counts) and not fresh:
             _deliver_shared(graph, fetches, work, space, width)
@@ -191,7 +191,7 @@ def _fetch(
     fresh: bool,
 ) -> None:
     """A table with no seen variable is the same for all rows: it stays, and its posteriors add up in place."""
-    arena, index, nothing = space.arena, space.index, splat(0.0)
+    arena, index, nothing = space.arena, space.operands, splat(0.0)
     yes, no = (splat(1.0), nothing) if arithmetic == SUMS else (nothing, splat(-np.inf))
     for step in steps:
         offset, at = graph.offsets[step.a], step.at * 2 * width
@@ -297,7 +297,7 @@ def _deliver(
         for lane in range(count):
             base, row, at = space.bases[lane], np.uint64(space.rows[lane]), step.at * 2 * width + width + lane
             for entry in range(np.uint64(step.at), np.uint64(step.at + step.size)):
-                posterior, place = space.arena[np.uint64(at)], base + space.index[entry]
+                posterior, place = space.arena[np.uint64(at)], base + space.operands[entry]
                 if column >= 0:
                     work.posteriors[row, np.uint64(column + place)] = min(posterior, 1.0)
                 else:
@@ -312,4 +312,4 @@ def _deliver_shared(graph: Factors, steps: Records, work: Work, space: Space, wi
         for entry in range(step.at, step.at + step.size * (offset != PROBE and step.fixed == step.end)):
             at = entry * 2 * width + width
             count = total(load(space.arena, at)) if width == WIDTH else space.arena[at]
-            work.counts[offset + space.index[entry]] += count
+            work.counts[offset + space.operands[entry]] += count
