@@ -14,8 +14,10 @@ from halfseen.em.acceleration import FIRST_REACH, extrapolate, next_reach
 from halfseen.em.contract import Model
 from halfseen.em.settings import Settings
 
+SAME_OPTIMUM = 1e-3
+"""Objectives this close are taken for the same optimum."""
 _LEAP_PASSES = 3
-_HOPE = 30.0  # a run is dropped when this many more steps like its recent ones would not catch the leader
+_HOPE = 8.0  # what a run may still gain, in multiples of its last two steps
 _SLOWEST_RATE = 0.999
 
 
@@ -76,7 +78,7 @@ def climb(
             leaving = converged | (runs.passes >= settings.max_iter)
             if rival is not None and settings.tol is not None:
                 rival = max(rival, runs.point.objective.max())
-                leaving |= runs.point.objective + _HOPE * (runs.gain + runs.earlier_gain) < rival
+                leaving |= runs.beaten_by(rival)
             if leaving.any() and not runs.retire(leaving, converged):
                 return [runs.finished[index] for index in range(len(starts))]
             runs.advance()
@@ -115,6 +117,13 @@ class _Runs(Generic[Block]):
             rate = np.minimum(self.gain / (self.earlier_gain + 1e-300), _SLOWEST_RATE)
             is_slow &= self.gain <= allowed * (1 - rate)
         return (is_slow | (self.gain == 0)) & np.isfinite(allowed)
+
+    def beaten_by(self, rival: float) -> Bools:
+        """Runs that will not catch the rival, or have all but joined it. The nearer, the longer a run may try."""
+        if rival == -np.inf:
+            return np.zeros(len(self.indices), dtype=bool)
+        gap, hope = rival - self.point.objective, _HOPE * (self.gain + self.earlier_gain)
+        return (hope < gap * np.minimum(gap, 1)) | ((gap > 0) & (gap + hope < SAME_OPTIMUM))
 
     def retire(self, leaving: Bools, converged: Bools) -> bool:
         """Set these runs aside, and say whether any are left."""

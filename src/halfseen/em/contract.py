@@ -53,8 +53,8 @@ class Model(ABC, Generic[Block]):
         """Valid parameters near `leap`, which acceleration has extrapolated beyond the valid `safe`."""
         return leap
 
-    def soften(self, counts: Floats, strength: float) -> Floats:
-        """The counts under a prior that fades as `strength` goes from 1 to 0, for a start's first steps."""
+    def soften(self, counts: Floats, strength: Floats) -> Floats:
+        """The counts under a prior that fades as `strength` (runs × 1) goes from 1 to 0, for a start's first steps."""
         return counts
 
     def shake(self, best: Floats, rng: np.random.Generator, runs: int) -> Floats | None:

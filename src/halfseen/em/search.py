@@ -9,7 +9,7 @@ import numpy as np
 from halfseen.arrays import Floats
 from halfseen.data.sources import Block, Source
 from halfseen.em import progress
-from halfseen.em.climb import Point, Run, climb, evaluate
+from halfseen.em.climb import SAME_OPTIMUM, Point, Run, climb, evaluate
 from halfseen.em.contract import Model
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError
@@ -20,8 +20,11 @@ _PASS_OVERHEAD = 2e4  # of work: what a run's pass costs however few the rows
 _ROUND, _LEAST_ROUND = 32, 8
 _USUAL_PASSES = 50
 _MOST_CELLS = 1 << 24  # of parameters, over the runs that climb together
-_FADING = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15, 0.08, 0.03)
+_FADING = 0.7 ** np.arange(10)
+# Each run's prior begins between this and 1. Strong priors find the broad shape, weak ones keep the detail.
+_WEAKEST_FOR_STARTS, _WEAKEST_FOR_SHAKES = 0.03, 0.002
 _REPLICATES = 4
+_IDLE_SHAKE_ROUNDS = 4  # before more starts are tried for a fit that is not replicated
 
 Ending = Literal["replicated", "budget", "starts"]
 
@@ -84,11 +87,8 @@ class _Search(Generic[Block]):
         self.spent = 0.0
 
     def finish(self) -> tuple[Run, Record]:
-        ending: Ending = "starts"
-        if self.settings.starts is None and self.settings.tol is not None:
-            ending = self._until_replicated()
-        else:
-            self._try_starts(self.settings.starts or self.round)
+        is_open = self.settings.starts is None and self.settings.tol is not None
+        ending = self._until_replicated() if is_open else self._as_many_as_asked()
         best, starts = self.best, len(self.start_objectives)
         return best, Record(
             self.settings, best.history, best.converged, starts, self._reached(), self.shakes, ending
@@ -97,49 +97,59 @@ class _Search(Generic[Block]):
     def _until_replicated(self) -> Ending:
         while True:
             self._try_starts(self.round)
-            while self._try_shakes() and self.spent < BUDGET:
-                pass
+            idle_rounds = 0
+            while idle_rounds < (1 if self._reached() >= _REPLICATES else _IDLE_SHAKE_ROUNDS):
+                idle_rounds = 0 if self._try_shakes(self.round) else idle_rounds + 1
+                if self.spent >= BUDGET:
+                    break
             if self._reached() >= _REPLICATES:
                 return "replicated"
             if self.spent >= BUDGET:
                 return "budget"
 
-    def _try_starts(self, count: int) -> None:
-        together = min(count, self.round)
-        while count:
-            starts = self.model.start(self.rng, min(together, count))
-            self.start_objectives += self._race(starts, _FADING)
-            count -= len(starts)
+    def _as_many_as_asked(self) -> Ending:
+        count = self.settings.starts or self.round
+        for first in range(0, count, self.round):
+            self._try_starts(min(self.round, count - first))
+        is_plain = count == 1 or self.settings.tol is None or not self.settings.accelerate
+        if not is_plain and self._reached() < min(count, _REPLICATES):
+            self._try_shakes(min(count, _LEAST_ROUND))
+        return "starts"
 
-    def _try_shakes(self) -> bool:
+    def _try_starts(self, count: int) -> None:
+        self.start_objectives += self._race(self.model.start(self.rng, count), _WEAKEST_FOR_STARTS)
+
+    def _try_shakes(self, count: int) -> bool:
         """Whether shaking found a better optimum."""
-        starts = self.model.shake(self.best.params, self.rng, self.round)
+        starts = self.model.shake(self.best.params, self.rng, count)
         if starts is None:
             return False
         before = self.objective
-        self.shakes += len(self._race(starts, _FADING[4:]))
+        self.shakes += len(self._race(starts, _WEAKEST_FOR_SHAKES))
         return self.objective > before + self._margin()
 
-    def _race(self, starts: Floats, fading: tuple[float, ...]) -> list[float]:
+    def _race(self, starts: Floats, weakest: float) -> list[float]:
         objectives = []
         for batch in np.array_split(starts, min(len(starts), 1 + starts.size // _MOST_CELLS)):
-            runs = climb(self.model, self.source, self._warmed(batch, fading), self.settings, self.objective)
-            self.spent += self.pass_work * sum(len(run.history) + len(fading) for run in runs)
+            runs = climb(self.model, self.source, self._warmed(batch, weakest), self.settings, self.objective)
+            self.spent += self.pass_work * sum(len(run.history) + len(_FADING) for run in runs)
             leader = max(runs, key=lambda run: run.objective)
             if leader.objective > self.objective or self.objective == -np.inf:
                 self.best, self.objective = leader, leader.objective
             objectives += [run.objective for run in runs]
         return objectives
 
-    def _warmed(self, params: Floats, fading: tuple[float, ...]) -> Floats:
-        for strength in fading if self.settings.accelerate else ():
+    def _warmed(self, params: Floats, weakest: float) -> Floats:
+        """A few steps under a fading prior, which keeps probabilities off 0 while the classes take shape."""
+        strengths = weakest ** self.rng.random((len(params), 1))
+        for fading in _FADING if self.settings.accelerate else ():
             counts = evaluate(self.model, self.source, params).counts
-            params = self.model.maximize(params, self.model.soften(counts, strength))
+            params = self.model.maximize(params, self.model.soften(counts, fading * strengths))
         return params
 
     def _margin(self) -> float:
-        """Objectives this close count as the same optimum."""
-        return 1e-3 + 1e-8 * abs(self.objective)
+        """On large tables the stopping rule leaves more than SAME_OPTIMUM."""
+        return SAME_OPTIMUM + 1e-8 * abs(self.objective)
 
     def _reached(self) -> int:
         return sum(objective >= self.objective - self._margin() for objective in self.start_objectives)

@@ -11,8 +11,9 @@ from halfseen.em.contract import Model, Statistics
 from halfseen.families.classes.kernels import NOTHING, Packing, sweep
 from halfseen.families.classes.patterns import Patterns, Rows
 
-_SOFTENING = 0.25  # the fading prior at full strength, as a share of an average class's answers
-_MOST_SOFTENING = 20.0  # and in rows: with many rows no probability is trapped at 0
+_SOFTENING = 2.0  # the fading prior at full strength, in multiples of an average class's answers
+_MOST_SOFTENING = 50.0  # and in rows: with many rows no probability is trapped at 0
+_BLUR = (0.03, 0.6)  # the least and the most weight of noise in a shaken fit
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Classes(Model[Rows]):
     def repair(self, leap: Floats, safe: Floats) -> Floats:
         return simplex.repair(leap, safe, self.edges)
 
-    def soften(self, counts: Floats, strength: float) -> Floats:
+    def soften(self, counts: Floats, strength: Floats) -> Floats:
         return counts + strength * self._softening
 
     def shake(self, best: Floats, rng: np.random.Generator, runs: int) -> Floats:
@@ -104,7 +105,7 @@ class Classes(Model[Rows]):
             probs[run, freed] = probs[run, divided]
             shares[run, kept] += shares[run, freed]
             shares[run, freed] = shares[run, divided] = shares[run, divided] / 2
-        blur = rng.uniform(*BLUR, (runs, 1))
+        blur = rng.uniform(*_BLUR, (runs, 1))
         return (1 - blur) * params + blur * self.start(rng, runs)
 
     @cached_property
@@ -127,6 +128,3 @@ class Classes(Model[Rows]):
 
     def normalized(self, weights: Floats) -> Floats:
         return simplex.normalize(weights, weights, self.edges)
-
-
-BLUR = (0.1, 0.6)

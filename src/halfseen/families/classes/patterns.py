@@ -15,7 +15,7 @@ from halfseen.data.tally import Tally
 from halfseen.families.classes.kernels import NOTHING, Packing, pack, sweep
 
 _ENTRY_COST = 2.5  # of building and emptying one table entry, in look-ups
-_CACHED_ENTRIES = 2000  # over all groups; beyond it, the tables leave the processor's near caches
+_SLOW_ENTRIES = 100_000  # tables with this many in all have left the near caches, and look-ups cost double
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,9 @@ def packing_for(sizes: Ints, n_rows: int) -> Packing:
 def _packing(sizes: tuple[int, ...], n_rows: int) -> Packing:
     def cost(packing: Packing) -> float:
         n_entries, n_groups = packing.first_entries[-1], len(packing.first_entries) - 1
-        return n_rows * n_groups * (1 + 0.3 * n_entries / _CACHED_ENTRIES) ** 0.5 + _ENTRY_COST * n_entries
+        return n_rows * n_groups * (1 + n_entries / _SLOW_ENTRIES) + _ENTRY_COST * n_entries
 
-    return min((_grouped(sizes, most) for most in (1, 9, 16, 27, 36, 64, 81, 128, 256)), key=cost)
+    return min((_grouped(sizes, most) for most in (1, 9, 16, 27, 36, 64, 81, 128, 256, 512, 729)), key=cost)
 
 
 def _grouped(sizes: tuple[int, ...], most_entries: int) -> Packing:
