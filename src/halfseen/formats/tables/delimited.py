@@ -26,13 +26,16 @@ from halfseen.formats.text import as_utf8, peek
 
 FIRST_PIECE_BYTES = 2**17
 PIECE_BYTES = 2**23
+LONGEST_CELL = 2**20
+"""Bytes, of a cell with line ends. A quote that stays open for longer is plain text, as in `5" disk`."""
 _CHUNKS_AT_ONCE = 3
 _NEWLINE, _QUOTE, _ZERO = b'\n"0'
 
 
 class DelimitedFile:
     def __init__(self, stream: BinaryIO, name: str, reading: Reading) -> None:
-        if reading.encoding or b"\0" in peek(stream, 4096):  # a byte 10 need not be a line end
+        start = peek(stream, FIRST_PIECE_BYTES)
+        if reading.encoding or b"\0" in start or b"\n" not in start:  # it cannot be cut at each byte 10
             stream = io.BytesIO(as_utf8(stream.read(), name, reading.encoding))
         self._name, self._chunks = name, _chunks(stream, name)
         self._raw_text = dict.fromkeys(reading.text, pl.String())
@@ -111,7 +114,7 @@ def _chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
         if not parts[0]:
             return
         in_quotes = _count(parts[0], _QUOTE) % 2
-        while in_quotes and (line := stream.readline()):
+        while in_quotes and stream.tell() < start + size + LONGEST_CELL and (line := stream.readline()):
             parts.append(line)
             in_quotes ^= line.count(b'"') % 2
         yield as_utf8(b"".join(parts), name)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from halfseen.arrays import Value
+from halfseen.errors import listing
 from halfseen.formats.spelling import MISSING_KEYS, answer_key
 from halfseen.formats.tables.reading import Reading
 
@@ -67,6 +68,11 @@ def recurs(row: Row, below: list[Row]) -> bool:
         answer_key(cell) in MISSING_KEYS or any(other[place : place + 1] == [cell] for other in below)
         for place, cell in enumerate(row)
     )
+
+
+def shown(row: Sequence[str]) -> str:
+    """The start of a row, for a message."""
+    return listing((cell if len(cell) <= 40 else cell[:40] + "..." for cell in row), most=4)
 
 
 def reach(row: Row) -> int:

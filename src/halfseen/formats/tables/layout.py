@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from halfseen.errors import InputError, counted, listing, note
+from halfseen.errors import InputError, counted, note
 from halfseen.formats.tables.dialect import Record
 from halfseen.formats.tables.formulas import unescaped_cell
 from halfseen.formats.tables.header import (
@@ -17,6 +17,7 @@ from halfseen.formats.tables.header import (
     names_a_column,
     reach,
     recurs,
+    shown,
     usual_width,
 )
 from halfseen.formats.tables.reading import Reading
@@ -62,15 +63,15 @@ def find_layout(records: list[Record], name: str, reading: Reading, quoted_line:
     check_width(max(map(len, rows)), name)
     start = _count_titles(filled, reading)
     if start:
-        titles = [" ".join(filter(None, row))[:60] for row in rows[:start]]
-        note(f"{name}: skipped {counted(start, 'line')} above the table: {listing(titles, 2)}.")
+        titles = [" ".join(filter(None, row)) for row in rows[:start]]
+        note(f"{name}: skipped {counted(start, 'line')} above the table: {shown(titles)}.")
     first, below = rows[start], rows[start + 1 : start + _ROWS_ASKED]
     has_header = reading.header
     if has_header is None:
         has_header = lines[start] == quoted_line or is_header(first, below, reading)
     if has_header is None:
         raise InputError(
-            f"{name}, line {lines[start]}: {listing(first, 5)} may be the names of the columns or a row of "
+            f"{name}, line {lines[start]}: {shown(first)} may be the names of the columns or a row of "
             "answers. Say which with --header or --no-header (header=True or header=False in Python)."
         )
     if not has_header:
@@ -137,7 +138,7 @@ def _count_descriptions(records: list[Record], name: str, reading: Reading) -> i
         return 2
     if is_second_header(rows, reading):
         raise InputError(
-            f"{name}, line {records[0][0]}: {listing(rows[0], 3)} looks like a second header, of units or "
+            f"{name}, line {records[0][0]}: {shown(rows[0])} looks like a second header, of units or "
             "questions. Delete that row, or give --header (header=True in Python) if it holds answers."
         )
     return 0

@@ -7,12 +7,13 @@ from typing import BinaryIO
 import polars as pl
 
 from halfseen.arrays import Value
-from halfseen.errors import InputError, listing, suggestion
+from halfseen.errors import InputError, suggestion
 from halfseen.formats.output import PathLike
 from halfseen.formats.tables import packaged
 from halfseen.formats.tables.cells import joined_alike
 from halfseen.formats.tables.columns import tidied
 from halfseen.formats.tables.delimited import DelimitedFile
+from halfseen.formats.tables.header import shown
 from halfseen.formats.tables.reading import Reading
 from halfseen.formats.tables.sheets import read_sheet
 from halfseen.formats.tables.trimming import trimmed
@@ -114,7 +115,7 @@ def _read(path: PathLike, reading: Reading) -> tuple[pl.DataFrame, set[str]]:
         pieces, ordered = _pieces(stream, name, reading)
     if not any(piece.height for piece in pieces):
         raise InputError(
-            f"{name} has no rows below the names {listing(pieces[0].columns, 5)}. Give a table with a row for "
+            f"{name} has no rows below the names {shown(pieces[0].columns)}. Give a table with a row for "
             "each case, or --no-header (header=False in Python) if those are answers."
         )
     return tidied(pieces, name, reading, ordered), ordered
