@@ -103,6 +103,7 @@ def test_a_divided_first_row_is_the_users_to_settle(table):
     assert table(content, header=True).height == 20
     assert table(content, header=False).height == 21
     assert table(content, known={"x": ["y", "n"]}).height == 20
+    assert table(content, known={"X": ["y", "n"]}).height == 20
 
 
 def test_a_name_above_ids_is_not_outvoted(table):

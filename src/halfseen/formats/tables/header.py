@@ -60,7 +60,8 @@ def _is_over_numbers(place: int, below: list[Row]) -> bool:
 
 
 def names_a_column(row: Row, reading: Reading) -> bool:
-    return any(cell.strip() in reading.named and not cell.strip().isdigit() for cell in row)
+    names = {answer_key(name) for name in reading.named if not name.isdigit()}
+    return bool(names) and not names.isdisjoint(map(answer_key, row))
 
 
 def recurs(row: Row, below: list[Row]) -> bool:
