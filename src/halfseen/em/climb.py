@@ -62,13 +62,16 @@ def climb(
     settings: Settings,
     rival: float | None = None,
     watch: Callable[[Point], None] | None = None,
+    teams: Ints | None = None,
 ) -> list[Run]:
     """EM from each start, in their order.
 
     With a `rival` objective, if only minus infinity, runs that cannot catch it or each other are dropped.
+    With `teams`, a number for each start, so are those that cannot catch the best of their own team.
     `watch` sees the start and each point that the runs move to.
     """
     runs = _Runs(model, source, starts, settings)
+    leaders = np.full(len(starts), -np.inf)
     with progress.task(settings) as report:
         while True:
             if watch is not None:
@@ -78,7 +81,10 @@ def climb(
             leaving = converged | (runs.passes >= settings.max_iter)
             if rival is not None and settings.tol is not None:
                 rival = max(rival, runs.point.objective.max())
-                leaving |= runs.beaten_by(rival)
+                leaving |= rival > -np.inf and runs.beaten_by(rival)
+            if teams is not None:
+                np.maximum.at(leaders, teams[runs.indices], runs.point.objective)
+                leaving |= runs.beaten_by(leaders[teams[runs.indices]])
             if leaving.any() and not runs.retire(leaving, converged):
                 return [runs.finished[index] for index in range(len(starts))]
             runs.advance()
@@ -118,10 +124,8 @@ class _Runs(Generic[Block]):
             is_slow &= self.gain <= allowed * (1 - rate)
         return (is_slow | (self.gain == 0)) & np.isfinite(allowed)
 
-    def beaten_by(self, rival: float) -> Bools:
+    def beaten_by(self, rival: float | Floats) -> Bools:
         """Runs that will not catch the rival, or have all but joined it. The nearer, the longer a run may try."""
-        if rival == -np.inf:
-            return np.zeros(len(self.indices), dtype=bool)
         gap, hope = rival - self.point.objective, _HOPE * (self.gain + self.earlier_gain)
         return (hope < gap * np.minimum(gap, 1)) | ((gap > 0) & (gap + hope < SAME_OPTIMUM))
 

@@ -72,6 +72,35 @@ def search(
         return _Search(model, source, settings, rng).finish()
 
 
+def best_of_teams(
+    model: Model[Block],
+    source: Source[Block],
+    starts: Floats,
+    settings: Settings,
+    rng: np.random.Generator | None = None,
+) -> list[Run]:
+    """Many problems in one climb: the best run of each. `starts` is teams × starts × size, and `rng` warms them."""
+    n_teams, n_starts, size = starts.shape
+    starts = starts.reshape(-1, size)
+    if rng is not None:
+        starts = _warmed(model, source, starts, rng, _WEAKEST_FOR_STARTS)
+    runs = climb(model, source, starts, settings, teams=np.arange(n_teams).repeat(n_starts))
+    teams = (runs[first : first + n_starts] for first in range(0, len(runs), n_starts))
+    return [max(team, key=lambda run: run.objective) for team in teams]
+
+
+def _warmed(
+    model: Model[Block], source: Source[Block], params: Floats, rng: np.random.Generator, weakest: float
+) -> Floats:
+    """A few steps under a fading prior, which keeps probabilities off 0 while the classes take shape."""
+    strengths = weakest ** rng.random((len(params), 1))
+    for fading in _FADING:
+        params = model.maximize(
+            params, model.soften(evaluate(model, source, params).counts, fading * strengths)
+        )
+    return params
+
+
 class _Search(Generic[Block]):
     best: Run
 
@@ -131,21 +160,15 @@ class _Search(Generic[Block]):
     def _race(self, starts: Floats, weakest: float) -> list[float]:
         objectives = []
         for batch in np.array_split(starts, min(len(starts), 1 + starts.size // _MOST_CELLS)):
-            runs = climb(self.model, self.source, self._warmed(batch, weakest), self.settings, self.objective)
+            if self.settings.accelerate:
+                batch = _warmed(self.model, self.source, batch, self.rng, weakest)
+            runs = climb(self.model, self.source, batch, self.settings, self.objective)
             self.spent += self.pass_work * sum(len(run.history) + len(_FADING) for run in runs)
             leader = max(runs, key=lambda run: run.objective)
             if leader.objective > self.objective or self.objective == -np.inf:
                 self.best, self.objective = leader, leader.objective
             objectives += [run.objective for run in runs]
         return objectives
-
-    def _warmed(self, params: Floats, weakest: float) -> Floats:
-        """A few steps under a fading prior, which keeps probabilities off 0 while the classes take shape."""
-        strengths = weakest ** self.rng.random((len(params), 1))
-        for fading in _FADING if self.settings.accelerate else ():
-            counts = evaluate(self.model, self.source, params).counts
-            params = self.model.maximize(params, self.model.soften(counts, fading * strengths))
-        return params
 
     def _margin(self) -> float:
         """On large tables the stopping rule leaves more than SAME_OPTIMUM."""

@@ -38,8 +38,18 @@ class Rows:
         octets = padded.reshape(n_groups, padded.shape[1] // WIDTH, WIDTH).swapaxes(0, 1)
         return cls(np.ascontiguousarray(octets), padded_weights, n_rows)
 
-    def infer(self, params: Floats, n_classes: int, packing: Packing) -> tuple[Floats, Floats]:
-        """Under one run's parameters, the posteriors (rows × classes) and each row's log-likelihood."""
+    def infer(
+        self, params: Floats, n_classes: int, packing: Packing, log_shares: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Under one run's parameters, the posteriors (rows × classes) and each row's log-likelihood.
+
+        `log_shares`, classes × rows, gives each row shares of its own.
+        """
+        row_logs = NOTHING
+        if log_shares is not None:
+            params = np.concatenate([np.ones(n_classes), params[n_classes:]])
+            row_logs = np.zeros((n_classes, self.weights.shape[1]))
+            row_logs[:, : self.n_rows] = log_shares
         posterior, scores = np.empty((n_classes, self.weights.shape[1])), np.empty((1, self.weights.shape[1]))
         sweep(
             params[np.newaxis],
@@ -47,7 +57,7 @@ class Rows:
             packing,
             self.codes,
             self.weights,
-            NOTHING,
+            row_logs,
             NOTHING,
             posterior,
             scores,
@@ -81,10 +91,12 @@ def as_patterns(coding: Coding, tallies: Source[Tally]) -> Patterns:
     return Patterns(packing, blocks, int(n_patterns), answered, round(weight - answered, 6))
 
 
-def posteriors(params: Floats, n_classes: int, sizes: Ints, codes: Ints) -> tuple[Floats, Floats]:
+def posteriors(
+    params: Floats, n_classes: int, sizes: Ints, codes: Ints, log_shares: Floats | None = None
+) -> tuple[Floats, Floats]:
     """`Rows.infer` on codes that are not packed yet (items × rows)."""
     packing = packing_for(sizes, codes.shape[1])
-    return Rows.of(pack(codes, packing)).infer(params, n_classes, packing)
+    return Rows.of(pack(codes, packing)).infer(params, n_classes, packing, log_shares)
 
 
 def packing_for(sizes: Ints, n_rows: int) -> Packing:
