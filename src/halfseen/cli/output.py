@@ -9,11 +9,13 @@ from typing import Any
 
 from cyclopts import Parameter
 
+from halfseen.errors import InputError
 from halfseen.families.kinds import describe
 from halfseen.families.result import Result
 from halfseen.formats.output import PathLike, check_outputs
 from halfseen.report.convergence import history_grid
 from halfseen.report.document import Part
+from halfseen.report.export import check_export, export
 from halfseen.report.terminal import as_text
 
 
@@ -26,10 +28,25 @@ class ShowFlags:
     """Print one JSON object in place of the summary."""
     history: bool = False
     """Also give the log-likelihood at each iteration."""
+    export: Path | None = None
+    """Write the report's tables: to a .md or .tex file, or to a folder as CSV files."""
+    table: str | None = None
+    """Export only this table, such as profiles. Then --export may be a .csv file."""
+
+    def check(self, *inputs: PathLike | None) -> None:
+        """Call before fitting, so that a long fit is not lost to a mistyped path."""
+        check_outputs(self._files(), inputs)
+        if self.export is not None:
+            check_export(self.export, self.table, [*inputs, *self._files()])
+        elif self.table is not None:
+            raise InputError("--table picks the table for --export. Give both.")
+
+    def _files(self) -> list[Path | None]:
+        return [self.report]
 
     def show(self, result: Result, extra: Sequence[Part] = ()) -> None:
         """`extra` are parts of the summary that the saved result cannot give."""
-        if self.report is not None or not self.json:
+        if self.report or self.export or not self.json:
             document = describe(result)
             history = [history_grid(result.history())] if self.history else []
             document = replace(document, parts=[*document.parts, *extra, *history])
@@ -37,6 +54,8 @@ class ShowFlags:
             from halfseen.report.page import write_page
 
             write_page(document, self.report)
+        if self.export is not None:
+            export(document, self.export, self.table)
         if self.json:
             columns = result.history().to_dict(as_series=False) if self.history else {}
             print_json(result.facts() | {_history_key(name): values for name, values in columns.items()})
@@ -50,9 +69,8 @@ class FitOutputFlags(ShowFlags):
     out: Path | None = None
     """Save the model here."""
 
-    def check(self, *inputs: PathLike | None) -> None:
-        """Call before fitting, so that a long fit is not lost to a mistyped path."""
-        check_outputs([self.out, self.report], inputs)
+    def _files(self) -> list[Path | None]:
+        return [self.out, self.report]
 
     def deliver(self, result: Result, extra: Sequence[Part] = ()) -> None:
         if self.out is not None:

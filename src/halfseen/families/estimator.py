@@ -21,7 +21,6 @@ Fitted = TypeVar("Fitted")
 class Estimator(Presentable, BaseEstimator, Generic[Fitted]):  # type: ignore[misc]
     result_: Fitted
     n_jobs: int | None = None
-    _library = "polars"
 
     @classmethod
     def from_result(cls, result: Fitted) -> Self:

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from halfseen.data.frames import in_library
 from halfseen.errors import InputError, suggestion
 from halfseen.families.kinds import describe
 from halfseen.formats.output import PathLike
 from halfseen.report.document import Document, Plot
+from halfseen.report.export import export, grids_by_name
 from halfseen.report.summary import Summary
 
 if TYPE_CHECKING:
@@ -15,6 +17,8 @@ Entry = TypeVar("Entry")
 
 
 class Presentable:
+    _library = "polars"
+
     def _fitted(self) -> Any:
         """The `Result`."""
         raise NotImplementedError
@@ -35,6 +39,15 @@ class Presentable:
         from halfseen.report.page import write_page
 
         write_page(self._document(), path)
+
+    def tables(self) -> dict[str, Any]:
+        """Every table of the report as a frame, by name."""
+        grids = grids_by_name(self._document())
+        return {name: in_library(self._library, grid.frame) for name, grid in grids.items()}
+
+    def export(self, path: PathLike, table: str | None = None) -> None:
+        """Write the tables, or one: to a .md or .tex file, to a folder of CSV files, or one to a .csv file."""
+        export(self._document(), path, table)
 
     def plot(self, name: str | None = None) -> "Figure":
         """One of the report's plots as a Matplotlib figure; by default the first."""

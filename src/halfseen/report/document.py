@@ -25,7 +25,7 @@ class Grid:
     frame: pl.DataFrame
     caption: str = ""
     formats: Mapping[str, str] = field(default_factory=dict)
-    """Format specifications by column. Other floats get three decimals."""
+    """Format specifications by column. Other floats get three decimals, and "p" is a p-value."""
     marked_row: int | None = None
     page_only: bool = False
     """Too long or too detailed for a terminal."""
@@ -67,4 +67,6 @@ def format_cell(value: object, specification: str | None = None) -> str:
         return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if specification == "p" and isinstance(value, float):
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
     return format(value, specification or (".3f" if isinstance(value, float) else ""))
