@@ -101,7 +101,9 @@ def _give_moral_graph(graph: nx.Graph, plot: Path | None, json: bool) -> None:
     if json:
         _print([dumps({"nodes": list(moral), "edges": list(moral.edges), "added_edges": added})])
     else:
-        _print([*(f"{spelled(a)} -- {spelled(b)}" for a, b in moral.edges), *map(spelled, nx.isolates(moral))])
+        _print(
+            [*(f"{spelled(a)} -- {spelled(b)}" for a, b in moral.edges), *map(spelled, nx.isolates(moral))]
+        )
 
 
 @app.command(name="factorize")
@@ -130,7 +132,9 @@ def factorize_command(
 
 def _draw_factorization(plot: Path, graph: nx.Graph, result: Factorization) -> None:
     if result.cycle is None:
-        return _draw(plot, result.dag, title="" if graph.is_directed() else "The same independences, as arrows")
+        return _draw(
+            plot, result.dag, title="" if graph.is_directed() else "The same independences, as arrows"
+        )
     chords = result.added_edges or []
     title = "The marked cycle has no chord." + ("\nThe dashed edges would make it chordal." if chords else "")
     return _draw(plot, graph, route=[*result.cycle, result.cycle[0]], dashed=chords, title=title)

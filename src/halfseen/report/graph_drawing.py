@@ -49,7 +49,7 @@ def draw_graph(
     route: Sequence[Hashable] = (),
     marked: Mapping[str, Collection[Hashable]] | None = None,
     marginals: Mapping[Hashable, Marginal] | None = None,
-    dashed: Collection[Pair] = (),
+    dashed: Sequence[Pair] = (),
     title: str = "",
 ) -> Figure:
     """A figure as large as the drawing needs. Of a graph too large to read, it shows a part and says so.
@@ -58,26 +58,26 @@ def draw_graph(
     to colour, by their names in the legend. `dashed` are edges to draw beside those of the graph.
     """
     marked = {label: nodes for label, nodes in (marked or {}).items() if nodes}
-    shown = excerpt(graph, [*route, *chain(*marked.values())])
+    whole = nx.compose(graph, nx.from_edgelist(dashed, type(graph))) if dashed else graph
+    shown = excerpt(whole, [*route, *chain(*marked.values())])
     captions = title.splitlines()
     if len(shown) < len(graph):
         captions.append(f"{len(shown):,} of the {len(graph):,} nodes are shown.")
     colours = {node: colour for nodes, colour in zip(marked.values(), _MARKS, strict=False) for node in nodes}
-    on_route, steps = set(route), {frozenset(step) for step in pairwise(route)}
     boxes = {
         node: _Box(
             shortened(node, _MOST_NAME),
             _bars((marginals or {}).get(node, {})),
             colours.get(node, _PLAIN),
-            node in on_route,
+            node in route,
         )
         for node in shown
     }
-    shown.add_edges_from((edge for edge in dashed if set(edge) <= boxes.keys()), dashed=True)
     layout = laid_out(shown, {node: box.size() for node, box in boxes.items()})
     figure, axes = _page(layout, captions, list(marked))
+    steps, dashes = set(map(frozenset, pairwise(route))), set(map(frozenset, dashed))
     for edge, curve in layout.curves.items():
-        _draw_edge(axes, curve, shown.is_directed(), frozenset(edge) in steps, "dashed" in shown.edges[edge])
+        _draw_edge(axes, curve, shown.is_directed(), frozenset(edge) in steps, frozenset(edge) in dashes)
     for node, box in boxes.items():
         _draw_box(axes, box, *layout.frames[node])
     return figure

@@ -99,6 +99,8 @@ def _shaped(values: object, shape: tuple[int, ...], subject: str) -> Floats:
 
 def _checked_rows(table: Floats, name: Callable[[Iterable[int]], str]) -> Floats:
     """The last axis must hold probabilities that add up to 1, but for rounding."""
+    if table.min() >= 0 and table.max() <= 1 and np.abs(table.sum(axis=-1) - 1).max() <= _EXACT:
+        return table.copy()
     proper = (table >= 0) & (table <= 1 + _SLIGHT)
     if not proper.all():
         *row, state = np.argwhere(~proper)[0]

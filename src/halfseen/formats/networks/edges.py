@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 from halfseen.errors import InputError, note
 from halfseen.formats.networks.description import Description, Node
 from halfseen.formats.networks.syntax import STRING, quoted, unquoted
 
 # Word processors turn hyphens into dashes and arrows. A single dash is an edge only between spaces.
-_LINK = r"<[-–—=]{1,9}>|↔|[-–—=]{1,9}>|[→⟶⇒]|<[-–—]{1,9}|[←⟵]|--++|—|(?<=\s)[-–](?=\s)"
+_LINK = r"(?=[-–—=<→⟶⇒←⟵↔])(?:<?[-–—=]{1,9}>|<[-–—]{1,9}|[→⟶⇒←⟵↔]|--++|—|(?<=\s)[-–](?=\s))"
 HAS_LINK = re.compile(_LINK)
 _NAME = rf"""{STRING}|'[^'\n]*+'(?!\w)|“[^”\n]*+”|(?:[\w.]++|(?!{_LINK})(?:[^\s,;"#]|(?<=\S)#|[^\S\n]))++"""
 _TOKEN = re.compile(
@@ -38,62 +37,100 @@ class EdgeList:
         return Description("", tuple(Node(name, parents=tuple(given)) for name, given in parents.items()))
 
 
-@dataclass(frozen=True)
-class _Chain:
-    """Names as they were typed, with a link between each and the next."""
+def read(text: str) -> EdgeList:
+    if not HAS_LINK.search(text):
+        raise InputError(f"There is no network here: not BIF, XMLBIF, .net or .xdsl, and no edge. {_EXAMPLE}")
+    reader = _Reader()
+    for link, end, name, stray in _TOKEN.findall(text):
+        if name:
+            reader.name(name)
+        elif link:
+            reader.link(link)
+        elif stray:
+            raise reader.out_of_place(stray[0])
+        else:
+            reader.end(end)
+    return reader.edge_list()
 
-    line: int
-    names: list[str]
-    links: list[str]
-    beside_comma: bool
+
+class _Reader:
+    """Takes names, links and ends of statements. What could be meant in two ways is refused, not guessed."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, str] = {}  # by how they were typed
+        self.arrows: dict[tuple[str, str], None] = {}
+        self.lines: dict[tuple[str, str], None] = {}
+        self.spaced_inside_chains: list[tuple[int, str]] = []
+        self.line = 1
+        self.last_name = self.open_link = ""
+        self.is_chain = self.is_after_comma = False
+
+    def name(self, typed: str) -> None:
+        if typed not in self.names:
+            if _DOT_SYNTAX.search(typed) and not _is_quoted(typed):
+                raise self.not_an_edge(typed)
+            self.names[typed] = _name(typed)
+        if self.open_link:
+            self.edge(self.names[self.last_name], self.open_link, self.names[typed])
+        elif self.last_name:
+            raise self.out_of_place(typed)
+        self.last_name, self.open_link, self.is_chain = typed, "", bool(self.open_link)
+
+    def link(self, link: str) -> None:
+        if self.open_link or not self.last_name:
+            raise self.out_of_place(link)
+        if self.is_chain and len(self.last_name.split()) == 2 and not _is_quoted(self.last_name):
+            self.spaced_inside_chains.append((self.line, self.last_name))
+        self.open_link = link
+
+    def edge(self, left: str, link: str, right: str) -> None:
+        leftward, rightward = link[0] in "<←⟵↔", link[-1] in ">→⟶⇒↔"
+        if leftward and rightward:
+            raise self.fault(f"{left} {link} {right} points both ways. Name the common cause as a node.")
+        if left == right:
+            raise self.fault(f"{left} {link} {right} is a cycle: it joins a node to itself. Remove it.")
+        edges = self.arrows if leftward or rightward else self.lines
+        edges[(right, left) if leftward else (left, right)] = None
+        if self.arrows and self.lines:
+            mix = f"{' -> '.join(next(iter(self.arrows)))} and {' -- '.join(next(iter(self.lines)))}"
+            raise self.fault(f"The edges {mix} mix directed and undirected kinds. Use one kind.")
+
+    def end(self, sign: str) -> None:
+        if self.open_link:
+            raise self.fault(f"No node follows {self.last_name.strip()} {self.open_link}. {_EXAMPLE}")
+        if self.last_name and not self.is_chain:
+            self.lone_node(self.last_name, self.is_after_comma or sign == ",")
+        self.last_name, self.is_after_comma = "", sign == ","
+        self.line += sign == "\n"
+
+    def lone_node(self, typed: str, is_beside_comma: bool) -> None:
+        if re.search("[<>]", typed) and not _is_quoted(typed):
+            raise self.not_an_edge(typed)
+        if is_beside_comma:
+            raise self.fault(
+                f"{typed.strip()!r} stands beside a comma with no edge. Write each edge in full "
+                "(A -> B, A -> C), and put a node that has no edges on its own line or after a semicolon."
+            )
+
+    def edge_list(self) -> EdgeList:
+        nodes = dict.fromkeys(self.names.values())
+        for line, typed in self.spaced_inside_chains:
+            if _is_two_nodes_perhaps(typed, nodes):
+                raise InputError(
+                    f"line {line}: Is {typed.strip()!r} one node or two? Put it in quotes, or a comma between."
+                )
+        if not nodes:
+            raise InputError(f"There are only comments. {_EXAMPLE}")
+        return EdgeList(tuple(nodes), tuple(self.arrows or self.lines), directed=not self.lines)
 
     def fault(self, cause: str) -> InputError:
         return InputError(f"line {self.line}: {cause}")
 
+    def out_of_place(self, text: str) -> InputError:
+        return self.fault(f"{text[:60]!r} is out of place. {_EXAMPLE}")
 
-def read(text: str) -> EdgeList:
-    chains = list(_chains(text))
-    if not any(chain.links for chain in chains):
-        raise InputError(f"There is no network here: not BIF, XMLBIF, .net or .xdsl, and no edge. {_EXAMPLE}")
-    names = {typed: _name(typed) for chain in chains for typed in chain.names}
-    nodes = dict.fromkeys(names.values())
-    arrows: dict[tuple[str, str], None] = {}
-    lines: dict[tuple[str, str], None] = {}
-    for chain in chains:
-        _refuse_ambiguity(chain, nodes)
-        for link, (left, right) in zip(
-            chain.links, pairwise(map(names.__getitem__, chain.names)), strict=True
-        ):
-            leftward, rightward = link[0] in "<←⟵↔", link[-1] in ">→⟶⇒↔"
-            if leftward and rightward:
-                raise chain.fault(f"{left} {link} {right} points both ways. Name the common cause as a node.")
-            if left == right:
-                raise chain.fault(f"{left} {link} {right} is a cycle: it joins a node to itself. Remove it.")
-            (arrows if leftward or rightward else lines)[(right, left) if leftward else (left, right)] = None
-            if arrows and lines:
-                mix = f"{' -> '.join(next(iter(arrows)))} and {' -- '.join(next(iter(lines)))}"
-                raise chain.fault(f"The edges {mix} mix directed and undirected kinds. Use one kind.")
-    return EdgeList(tuple(nodes), tuple(arrows or lines), directed=bool(arrows))
-
-
-def _chains(text: str) -> Iterator[_Chain]:
-    names: list[str] = []
-    links: list[str] = []
-    line, after_comma = 1, False
-    for link, end, name, stray in _TOKEN.findall(text):
-        expects_name = len(names) == len(links)
-        if name and expects_name:
-            names.append(name)
-        elif link and not expects_name:
-            links.append(link)
-        elif name or link or stray:
-            raise InputError(f"line {line}: {name or link or stray[0]!r} is out of place. {_EXAMPLE}")
-        elif links and expects_name:
-            raise InputError(f"line {line}: No node follows {names[-1].strip()} {links[-1]}. {_EXAMPLE}")
-        else:
-            if names:
-                yield _Chain(line, names, links, after_comma or end == ",")
-            names, links, line, after_comma = [], [], line + (end == "\n"), end == ","
+    def not_an_edge(self, typed: str) -> InputError:
+        return self.fault(f"{typed.strip()[:60]!r} is not an edge. {_EXAMPLE} Put such a name in quotes.")
 
 
 def _name(typed: str) -> str:
@@ -101,30 +138,15 @@ def _name(typed: str) -> str:
     return typed[1:-1] if len(typed) > 1 and typed[0] + typed[-1] in ("''", "“”") else unquoted(typed)
 
 
+def _is_quoted(typed: str) -> bool:
+    return _name(typed) != typed.strip()
+
+
 def _is_two_nodes_perhaps(typed: str, nodes: dict[str, None]) -> bool:
     """Inside a chain, `Lung cancer` is one node, but `A -> B C -> D` may be two edges without their comma."""
     words = typed.split()
-    if len(words) != 2:
-        return False
     are_names = words[0] == words[1] or max(map(len, words)) <= 3 or not nodes.keys().isdisjoint(words)
     return are_names or typed == typed.strip()
-
-
-def _refuse_ambiguity(chain: _Chain, nodes: dict[str, None]) -> None:
-    """What could be meant in two ways would otherwise give another graph without a word."""
-    for place, typed in enumerate(chain.names):
-        name = typed.strip()
-        if name.isidentifier() or _name(typed) != name:
-            continue
-        if _DOT_SYNTAX.search(name) or (not chain.links and re.search("[<>]", name)):
-            raise chain.fault(f"{name!r} is not an edge. {_EXAMPLE} Put such a name in quotes.")
-        if 0 < place < len(chain.links) and _is_two_nodes_perhaps(typed, nodes):
-            raise chain.fault(f"Is {name!r} one node or two? Put it in quotes, or a comma between.")
-    if chain.beside_comma and not chain.links:
-        raise chain.fault(
-            f"{chain.names[0].strip()!r} stands beside a comma with no edge. Write each edge in full "
-            "(A -> B, A -> C), and put a node that has no edges on its own line or after a semicolon."
-        )
 
 
 def spelled(name: object) -> str:
