@@ -15,9 +15,10 @@ from halfseen.families.clusters import means, quality, search
 from halfseen.families.clusters.kernels import Cells
 from halfseen.families.clusters.result import ClusterFit, Plan, Step
 from halfseen.families.clusters.rows import Rows
-from halfseen.families.clusters.space import Space
+from halfseen.families.clusters.space import Space, totals
 
 _MOST_RECORDED_ROWS = 1000
+_REORDERINGS = 5
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ def fit_clusters(table: Table, selection: Selection, plan: Plan, numeric: Sequen
         codes=np.empty((0, k), np.int8) if is_means else rows.codes[:, trail[-1]],
         medoid_names=None if is_means else _names(table, ruler.id_columns, trail[-1]),
         labels=labels.astype(np.int16)[positions],
-        sizes=np.bincount(labels[usable], space.weights, k),
-        distance_sums=np.bincount(labels[usable], losses, k),
+        sizes=totals(labels[usable], space.weights, k),
+        distance_sums=totals(labels[usable], losses, k),
         n_unanswered=float(rows.space.weights[~rows.is_answered].sum()),
         n_distinct=len(space),
         steps=tuple(_steps(rows.space, searched, trail)),
@@ -93,6 +94,10 @@ def _start(init: Sequence[int], positions: Ints) -> Ints:
 def _find_medoids(space: Space, start: Ints | None, plan: Plan, rng: np.random.Generator) -> _Found:
     if start is None:
         start = search.best_start(space.charged(), plan.n_clusters, plan.starts, rng)
+        if len(space) > plan.sample_size:
+            start = search.improved_start(
+                space.charged(), plan.sample_size // 3 + plan.n_clusters, start, rng
+            )
     if len(space) > plan.sample_size:
         space, start = search.working_sample(space, plan.sample_size, start, rng)
     method = search.swap if plan.method == "swap" else search.alternate
@@ -131,12 +136,15 @@ def _targets(centres: Any) -> Ints | Cells:
 
 
 def _largest_first(found: _Found) -> list[Any]:
-    labels, distances = found.searched.nearest(_targets(found.trail[-1]))
-    sizes, sums = (
-        np.bincount(labels, found.searched.weights * factor, len(found.trail[-1]))
-        for factor in (1, distances)
-    )
-    order = np.lexsort((sums, -sizes))
+    """Ties go to the lowest cluster, so a new order can change the sizes, and is tried again."""
+    space, last = found.searched, found.trail[-1]
+    order = np.arange(len(last))
+    for _ in range(_REORDERINGS):
+        labels, distances = space.nearest(_targets(last[order]))
+        sizes, sums = (np.bincount(labels, space.weights * factor, len(last)) for factor in (1, distances))
+        before, order = order, order[np.lexsort((sums, -sizes))]
+        if np.array_equal(order, before):
+            break
     return [centres[order] for centres in found.trail]
 
 

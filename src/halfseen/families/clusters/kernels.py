@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 
 from halfseen.arrays import Floats, Ints
 from halfseen.compiled.jit import bare_kernel, inlined, kernel
+from halfseen.compiled.lanes import WIDTH, load, maximum, multiply_add, splat, store
 
 SQUARED, ABSOLUTE, GIVEN = range(3)
+STRIDE = 4 * WIDTH
+"""The rows of `targets` and `spare` are padded to a multiple of this."""
 
 ROUNDING = 1e-12
 """Distances and losses that differ by less than this share are equal."""
@@ -60,24 +63,25 @@ def _count_bits(_: Any, word: Any) -> Any:
 
 
 @inlined
-def _add_numbers(own: Floats, targets: Floats, is_squared: bool, out: Floats) -> None:
-    """Four columns at a time, since the loop is otherwise bound by its loads and stores."""
-    rest = len(own) % 4
-    for j in range(rest):
-        x = own[j]
-        for t in range(len(out)):
-            gap = targets[j, t] - x
-            out[t] += gap * gap if is_squared else abs(gap)
-    for j in range(rest, len(own), 4):
-        w, x, y, z = own[j], own[j + 1], own[j + 2], own[j + 3]
-        ws, xs, ys, zs = targets[j], targets[j + 1], targets[j + 2], targets[j + 3]
-        if is_squared:
-            for t in range(len(out)):
-                a, b, c, d = ws[t] - w, xs[t] - x, ys[t] - y, zs[t] - z
-                out[t] += a * a + b * b + c * c + d * d
-        else:
-            for t in range(len(out)):
-                out[t] += abs(ws[t] - w) + abs(xs[t] - x) + abs(ys[t] - y) + abs(zs[t] - z)
+def _added(total: Any, gap: Any, is_squared: bool) -> Any:
+    return multiply_add(gap, gap, total) if is_squared else total + maximum(gap, splat(0.0) - gap)
+
+
+@inlined
+def _sum_numbers(own: Floats, targets: Floats, is_squared: bool, out: Floats) -> None:
+    """The sums of four vectors of targets stay in registers."""
+    for t in range(0, len(out), STRIDE):
+        a = b = c = d = splat(0.0)
+        for j in range(len(own)):
+            x, at = splat(own[j]), j * targets.shape[1] + t
+            a = _added(a, load(targets, at) - x, is_squared)
+            b = _added(b, load(targets, at + WIDTH) - x, is_squared)
+            c = _added(c, load(targets, at + 2 * WIDTH) - x, is_squared)
+            d = _added(d, load(targets, at + 3 * WIDTH) - x, is_squared)
+        store(out, t, a)
+        store(out, t + WIDTH, b)
+        store(out, t + 2 * WIDTH, c)
+        store(out, t + 3 * WIDTH, d)
 
 
 @inlined
@@ -104,7 +108,7 @@ def _add_mismatches(own: Words, targets: Words, rule: Rule, out: Floats, shared:
     for j in range(len(own)):
         word, low = own[j], rule.code_bits[j]
         answered = word & ~low
-        n_answers += np.int64(_count_bits(answered))
+        n_answers += np.int64(_count_bits(answered))  # type: ignore[assignment]
         if rule.has_blanks and not rule.is_charged:
             for t in range(len(out)):
                 both = answered & targets[j, t]
@@ -135,15 +139,13 @@ def _measure(
     if rule.kind == GIVEN:
         _look_up(own, columns, out)
         return
-    for t in range(len(out)):
-        out[t] = 0.0
     if rule.has_blanks:
         for t in range(len(out)):
-            shared[t] = 0.0
+            out[t] = shared[t] = 0.0
         n_answers = _add_patchy_numbers(own, targets.numbers, rule, out, shared)
     else:
         n_answers = len(own)
-        _add_numbers(own, targets.numbers, rule.kind == SQUARED, out)
+        _sum_numbers(own, targets.numbers, rule.kind == SQUARED, out)
     n_answers += _add_mismatches(cells.words[row], targets.words, rule, out, shared)
     factor = rule.scale / max(n_answers, 1)
     if rule.has_blanks and not rule.is_charged and n_answers:
@@ -163,8 +165,11 @@ def tabulate(
     rule: Rule, cells: Cells, rows: Ints, targets: Cells, columns: Ints, spare: Floats, table: Floats
 ) -> None:
     """Fill rows × targets."""
+    distances = spare[0, : table.shape[1]]
     for i in range(len(rows)):
-        _measure(rule, cells, rows[i], targets, columns, table[i], spare[1])
+        _measure(rule, cells, rows[i], targets, columns, distances, spare[1])
+        for t in range(len(distances)):
+            table[i, t] = distances[t]
 
 
 @bare_kernel
@@ -180,7 +185,7 @@ def sum_by_cluster(
     sums: Floats,
 ) -> None:
     """Add up clusters × targets: the distances from a cluster's rows."""
-    distances = spare[0]
+    distances = spare[0, : sums.shape[1]]
     for i in range(len(rows)):
         _measure(rule, cells, rows[i], targets, columns, distances, spare[1])
         own, weight = sums[labels[i]], weights[i]
@@ -201,7 +206,7 @@ def sum_swaps(
     sums: Floats,
 ) -> None:
     """Add up (medoids + 1) × targets: what removing each medoid then costs, and last what adding the target gains."""
-    distances, gains = spare[0], sums[-1]
+    distances, gains = spare[0, : sums.shape[1]], sums[-1]
     for i in range(len(rows)):
         _measure(rule, cells, rows[i], targets, columns, distances, spare[1])
         costs, weight = sums[nearest.first[i]], weights[i]

@@ -66,20 +66,21 @@ def draw_map(
     if is_flat:
         own = centres.numbers if isinstance(centres, Cells) else space.cells.numbers[centres]
         return Map(space.cells.numbers[shown.rows], weights, labels[drawn], own)
-    marks, _ = shown.sample(_LANDMARKS, rng)
-    to_marks = shown.distances(shown.rows[marks])
-    places = _scaled(np.vstack([to_marks, shown.part(marks).distances(centres).T]), to_marks[marks])
+    marks, shares = shown.sample(_LANDMARKS, rng)
+    to_marks = np.vstack([shown.distances(shown.rows[marks]), shown.part(marks).distances(centres).T])
+    places = _scaled(to_marks, to_marks[marks], shares / shares.sum())
     return Map(places[: len(drawn)], weights, labels[drawn], places[len(drawn) :])
 
 
-def _scaled(to_landmarks: Floats, between: Floats) -> Floats:
-    """Classical scaling of the landmarks, and every row placed by its distances to them."""
+def _scaled(to_landmarks: Floats, between: Floats, shares: Floats) -> Floats:
+    """Classical scaling of the weighted landmarks, and every row placed by its distances to them."""
     unit = between.max() or 1.0
-    squares = np.square((between + between.T) / (2 * unit))
-    means = squares.mean(axis=0)
-    values, vectors = np.linalg.eigh(-0.5 * (squares - means - means[:, np.newaxis] + means.mean()))
-    places = np.zeros((len(to_landmarks), 2))
+    squares, roots = np.square((between + between.T) / (2 * unit)), np.sqrt(shares)
+    means = squares @ shares
+    products = -0.5 * (squares - means - means[:, np.newaxis] + means @ shares)
+    values, vectors = np.linalg.eigh(products * np.outer(roots, roots))
+    places, excess = np.zeros((len(to_landmarks), 2)), np.square(to_landmarks / unit) - means
     for axis, (value, vector) in enumerate(zip(values[:-3:-1], vectors.T[:-3:-1], strict=True)):
-        if value > 1e-9:
-            places[:, axis] = -0.5 * unit * (np.square(to_landmarks / unit) - means) @ vector / np.sqrt(value)
+        if value > 1e-12:
+            places[:, axis] = -0.5 * unit * excess @ (roots * vector) / np.sqrt(value)
     return places

@@ -117,8 +117,8 @@ def _draw_map(fit: ClusterFit) -> "Figure":
         marker, colour = divmod(int(style), len(palette))
         own = styles == style
         look = {"color": palette[colour], "marker": _MARKERS[marker], "alpha": 0.6, "linewidths": 0}
-        axes.scatter(*shown.places[own].T, s=areas[own], **look)  # type: ignore[arg-type]
-    axes.scatter(*shown.centres.T, color=INK, marker="+", s=60, linewidths=1.2)
+        axes.scatter(shown.places[own, 0], shown.places[own, 1], s=areas[own], **look)  # type: ignore[arg-type]
+    axes.scatter(shown.centres[:, 0], shown.centres[:, 1], color=INK, marker="+", s=60, linewidths=1.2)
     for cluster, place in enumerate(shown.centres[:_MOST_NUMBERED]):
         box = {
             "boxstyle": "round,pad=0.2",

@@ -107,7 +107,8 @@ class ClusterFit(Result):
             *([self.silhouette.by_cluster] if self.silhouette else []),
         ]
         if not (
-            self.numbers.shape == (k, len(self.coding.quantities))
+            self.steps
+            and self.numbers.shape == (k, len(self.coding.quantities))
             and self.codes.shape == (len(sizes), k)
             and ((self.codes >= BLANK) & (self.codes < sizes)).all()
             and all(values.shape == (k,) for values in by_cluster)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from halfseen.arrays import Floats
 from halfseen.data.coding import Item
 from halfseen.data.columns import Column, describe_columns
 from halfseen.data.items import ID_NAME, Selection, check_items, is_id, note_roles, refuse_counts_beside
@@ -58,10 +60,14 @@ def _fractional(names: Sequence[str], piece: Piece) -> set[str]:
     head = piece.rows(0, _GLANCE)
     counted = slice(None) if head.weights is None else head.weights > 0
     if isinstance(head.cells, np.ndarray):
-        found = dict(zip(piece.names, (head.cells[counted] % 1 > 0).any(axis=0), strict=True))
+        found = dict(zip(piece.names, _has_fractions(head.cells[counted]), strict=True))
         return {name for name in names if found[name]}
     floats = (name for name in names if head.series(name).dtype.is_float())
-    return {name for name in floats if (head.numbers(name)[counted] % 1 > 0).any()}
+    return {name for name in floats if _has_fractions(head.numbers(name)[counted])}
+
+
+def _has_fractions(numbers: Floats) -> Any:
+    return (np.floor(numbers) < numbers).any(axis=0)
 
 
 def _is_id(column: Column, table: Table, metric: str) -> bool:

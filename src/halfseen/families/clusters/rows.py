@@ -49,7 +49,8 @@ class Rows:
         is_answered = np.ones(len(weights), bool)
         if rule.has_blanks:
             is_answered = ~is_blank.all(axis=1) | cells.words.any(axis=1)
-            rule = rule._replace(**_moments(cells.numbers, ~is_blank, weights))
+            means, variances = _moments(cells.numbers, ~is_blank, weights)
+            rule = rule._replace(means=means, variances=variances)
         if metric == "auto" and settled == "euclidean":
             _note_lopsided(ruler)
         space = Space(rule, cells, np.arange(len(weights)), weights, table.pieces.threads)
@@ -72,12 +73,12 @@ def _joined(arrays: Sequence[Any]) -> Any:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def _moments(numbers: Floats, is_seen: Bools, weights: Floats) -> dict[str, Floats]:
+def _moments(numbers: Floats, is_seen: Bools, weights: Floats) -> tuple[Floats, Floats]:
     def mean(values: Floats) -> Floats:
         return weights @ np.where(is_seen, values, 0.0) / np.maximum(weights @ is_seen, 1e-300)
 
     means = mean(numbers)
-    return {"means": means, "variances": mean(np.square(numbers - means))}
+    return means, mean(np.square(numbers - means))
 
 
 def _note_lopsided(ruler: Ruler) -> None:

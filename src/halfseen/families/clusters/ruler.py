@@ -131,7 +131,7 @@ def check_distances(matrix: Floats, names: Sequence[str], first_row: int = 0, th
     if 0 <= largest <= LARGEST and not np.signbit(largest):
         return largest
     for row, distances in enumerate(matrix):
-        for column in np.flatnonzero(~((distances >= 0) & (distances.astype(float) <= LARGEST))):
+        for column in np.flatnonzero(~((distances >= 0) & (distances.astype(float) <= LARGEST))).tolist():
             found = "a blank (NaN)" if np.isnan(distances[column]) else f"{distances[column]:g}"
             raise InputError(
                 f"Row {first_row + row + 1:,}, column {names[column]!r}: {found} cannot be a distance. "

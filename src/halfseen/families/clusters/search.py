@@ -5,6 +5,7 @@ Each yields its medoids, as positions, at the start and after each iteration, wi
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from halfseen.families.clusters.kernels import GIVEN, ROUNDING, Nearest
 from halfseen.families.clusters.space import Space
 
 _WAVE = 1024  # candidates screened against the same medoids; fixed, so that threads cannot change the result
+_RETRIED = 512
 _SHORTLIST = 8  # of a wave's candidates, besides one for each medoid
 _START_ROWS, _MOST_START_ROWS = 700, 2000
 _START_BUDGET = 4e6  # distances in one pass of all starts
@@ -44,18 +46,24 @@ def swap(space: Space, start: Ints) -> Search:
     """Screen the candidates in waves, and let the best of each wave swap. An iteration is a pass over all."""
     medoids = _Medoids(start, space.distances(space.rows[start]), space.weights)
     # Rows near a medoid are the likeliest to replace it, but a given matrix is best read in its own order.
-    order = np.argsort(medoids.nearest.first_distance, kind="stable")
-    order = np.arange(len(space)) if space.rule.kind == GIVEN else order
+    is_given = space.rule.kind == GIVEN
+    order = np.arange(len(space)) if is_given else np.argsort(medoids.nearest.first_distance, kind="stable")
     waves = np.split(order, range(_WAVE, len(order), _WAVE))
-    n_idle = 0
+    gains, n_idle = np.full(len(space), -np.inf), 0
+
+    def try_wave(wave: Ints) -> bool:
+        gains[wave] = space.swap_gains(space.rows[wave], medoids.nearest, len(start))
+        best = wave[np.argsort(-gains[wave], kind="stable")[: _SHORTLIST + len(start)]]
+        shortlist = best[gains[best] > ROUNDING * medoids.loss()]
+        return len(shortlist) > 0 and medoids.swap_among(shortlist, _from_targets(space, shortlist))
+
     while True:
         yield medoids.positions.copy(), n_idle == len(waves)
         for wave in waves:
-            gains = space.swap_gains(space.rows[wave], medoids.nearest, len(start))
-            best = np.argsort(-gains, kind="stable")[: _SHORTLIST + len(start)]
-            shortlist = wave[best[gains[best] > ROUNDING * medoids.loss()]]
-            has_moved = len(shortlist) > 0 and medoids.swap_among(shortlist, _from_targets(space, shortlist))
-            n_idle = 0 if has_moved else n_idle + 1
+            n_idle = 0 if try_wave(wave) else n_idle + 1
+            # One swap often opens the way for another, mostly by a candidate that only just failed.
+            while not (n_idle or is_given) and try_wave(np.argsort(-gains, kind="stable")[:_RETRIED]):
+                pass
             if n_idle == len(waves):
                 break
 
@@ -96,13 +104,24 @@ def best_start(space: Space, n_clusters: int, n_starts: int | None, rng: np.rand
 def working_sample(space: Space, size: int, start: Ints, rng: np.random.Generator) -> tuple[Space, Ints]:
     """A sample that holds the starting medoids, and their positions in it.
 
-    Rows far from those medoids are drawn more often and weigh less, so that a small distant group is not missed.
+    The rows nearest to them are all taken, as the likeliest medoids. Far rows are drawn more often than others
+    and weigh less, so that a small distant group is not missed.
     """
-    _, distances = space.nearest(space.rows[start])
+    labels, distances = space.nearest(space.rows[start])
     importance = space.weights * (1 + distances / (np.average(distances, weights=space.weights) or 1))
+    usual = np.bincount(labels, distances)[labels] / np.bincount(labels)[labels]
+    n_central = (size - len(start)) // 4
+    importance[np.argpartition(distances / np.maximum(usual, 1e-300), n_central)[:n_central]] = np.inf
     importance[start] = np.inf
     positions, weights = space.sample(size, rng, importance)
     return space.part(positions, weights), np.searchsorted(positions, start)
+
+
+def improved_start(space: Space, size: int, start: Ints, rng: np.random.Generator) -> Ints:
+    """One pass of swaps on a sample, which shows where the central rows of a large table are."""
+    sample, inside = working_sample(space, size, start, rng)
+    _, (medoids, _) = islice(swap(sample, inside), 2)
+    return np.searchsorted(space.rows, sample.rows[medoids])
 
 
 def _from_targets(space: Space, positions: Ints) -> Floats:

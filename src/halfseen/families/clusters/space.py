@@ -10,9 +10,12 @@ from halfseen.arrays import Floats, Ints
 from halfseen.compiled.lanes import aligned_zeros
 from halfseen.data.sources import Memory
 from halfseen.families.clusters import kernels
-from halfseen.families.clusters.kernels import GIVEN, Cells, Nearest, Rule
+from halfseen.families.clusters.kernels import GIVEN, STRIDE, Cells, Nearest, Rule
 
-_BATCH = 256  # targets measured together; their columns and sums stay in the nearest cache
+_MOST_BATCH, _BATCH_CELLS = (
+    256,
+    3300,
+)  # of the targets measured together, so that they stay in the nearest cache
 _GIVEN_BATCH = 512  # a page of each row of the matrix
 _TABLE_TASK = 1 << 17  # distances that are worth handing to a thread
 _NO_TARGETS = Cells(np.empty((0, 0)), np.empty((0, 0), np.uint64))
@@ -47,12 +50,12 @@ class Space:
         kernels.find_first_equal(self.cells.numbers.view(np.uint64), self.cells.words, slots, firsts)
         is_first = firsts == self.rows
         positions = (np.cumsum(is_first) - 1)[firsts]
-        return self.part(is_first, np.bincount(positions, self.weights)), positions
+        return self.part(is_first, totals(positions, self.weights)), positions
 
     def sample(
         self, size: int, rng: np.random.Generator, importance: Floats | None = None
     ) -> tuple[Ints, Floats]:
-        """Positions, and weights under which sums are unbiased (priority sampling, Duffield et al. 2007)."""
+        """Positions, and weights under which sums are unbiased (priority sampling)."""
         if len(self) <= size:
             return np.arange(len(self)), self.weights
         importance = self.weights if importance is None else importance
@@ -64,7 +67,7 @@ class Space:
     def distances(self, targets: Ints | Cells) -> Floats:
         """Rows × targets. Targets are rows of the whole table, or cells from elsewhere."""
         batch = self._batch(targets)
-        table = np.empty((len(self), batch[2].shape[1]))
+        table = np.empty((len(self), len(targets.numbers if isinstance(targets, Cells) else targets)))
 
         def fill(part: slice) -> None:
             kernels.tabulate(self.rule, self.cells, self.rows[part], *batch[:2], batch[2].copy(), table[part])
@@ -104,22 +107,27 @@ class Space:
             add(self.rule, self.cells, self.rows, *self._batch(targets[part]), self.weights, state, sums)
             return use(sums)
 
-        size = _GIVEN_BATCH if self.rule.kind == GIVEN else _BATCH
+        fitting = _BATCH_CELLS // sum(part.shape[1] for part in self.cells) // STRIDE * STRIDE
+        size = _GIVEN_BATCH if self.rule.kind == GIVEN else min(max(fitting, STRIDE), _MOST_BATCH)
         return np.concatenate(self._in_parts(of_batch, len(targets), size), axis=-1)
 
     def _batch(self, targets: Ints | Cells) -> tuple[Cells, Ints, Floats]:
         """The targets as kernels take them, and room to work."""
         if isinstance(targets, Cells):
             cells = Cells(*(_transposed(part) for part in targets))
-            return cells, self.rows[:0], _aligned(2, len(targets.numbers))
+            return cells, self.rows[:0], _padded(2, len(targets.numbers))
         if self.rule.kind != GIVEN:
-            return self._batch(Cells(*(part[targets] for part in self.cells)))
+            return self._batch(Cells(self.cells.numbers[targets], self.cells.words[targets]))
         is_run = (np.diff(targets) == 1).all()
-        return _NO_TARGETS, np.array([targets[0], -1]) if is_run else targets, _aligned(2, len(targets))
+        return _NO_TARGETS, np.array([targets[0], -1]) if is_run else targets, _padded(2, len(targets))
 
     def _in_parts(self, function: Callable[[slice], Any], count: int, size: int) -> list[Any]:
         parts = [slice(start, start + size) for start in range(0, max(count, 1), size)]
         return list(Memory(parts, self.threads).gather(function))
+
+
+def totals(labels: Ints, values: Floats, n_labels: int = 0) -> Floats:
+    return np.bincount(labels, values, n_labels).astype(np.float64, copy=False)
 
 
 def closest(distances: Floats) -> tuple[Ints, Floats]:
@@ -133,7 +141,11 @@ def _aligned(n_rows: int, n_columns: int) -> Floats:
     return aligned_zeros.py_func(n_rows * n_columns).reshape(n_rows, n_columns)  # type: ignore[attr-defined]
 
 
+def _padded(n_rows: int, n_targets: int) -> Floats:
+    return _aligned(n_rows, -(-n_targets // STRIDE) * STRIDE)
+
+
 def _transposed(part: Any) -> Any:
-    turned = _aligned(*part.T.shape).view(part.dtype)
-    turned[:] = part.T
+    turned = _padded(*part.T.shape).view(part.dtype)
+    turned[:, : len(part)] = part.T
     return turned
