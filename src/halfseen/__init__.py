@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from halfseen.data.files import example as example
     from halfseen.errors import InputError as InputError
     from halfseen.families.classes.estimator import LatentClass as LatentClass
-    from halfseen.families.classes.estimator import compare_classes as compare_classes
+    from halfseen.families.classes.comparing import compare_classes as compare_classes
     from halfseen.families.clusters.estimator import KMedoids as KMedoids
     from halfseen.families.kinds import load as load
     from halfseen.families.networks.estimator import BayesianNetwork as BayesianNetwork
     from halfseen.families.networks.estimator import read_network as read_network
     from halfseen.families.networks.estimator import write_network as write_network
+    from halfseen.families.recommender.estimator import Recommender as Recommender
     from halfseen.formats.tables import read_table as read_table
     from halfseen.graphs.blanket import markov_blanket as markov_blanket
     from halfseen.graphs.blanket import moral_graph as moral_graph
@@ -29,7 +30,8 @@ _HOMES = {
     "InputError": "errors",
     "KMedoids": "families.clusters.estimator",
     "LatentClass": "families.classes.estimator",
-    "compare_classes": "families.classes.estimator",
+    "Recommender": "families.recommender.estimator",
+    "compare_classes": "families.classes.comparing",
     "example": "data.files",
     "factorize": "graphs.factorization",
     "load": "families.kinds",

@@ -1,11 +1,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+from halfseen.cli.fit_classes_flags import RequestFlags, RoleFlags
 from halfseen.cli.options import ColumnFlags, Data, EMFlags, ItemFlags, Names, ReadFlags, whole_numbers
 from halfseen.cli.output import FitOutputFlags
 from halfseen.errors import InputError
-from halfseen.families.classes.fit import MOST_CLASSES, Survey, compare, fit_classes
+from halfseen.families.classes.analysis.assess import Assessor
+from halfseen.families.classes.fit import MOST_CLASSES, compare, fit_classes
 from halfseen.families.classes.starting_files import read_starting_values, read_titles
+from halfseen.families.classes.survey import Survey
 
 
 def command(
@@ -18,6 +21,8 @@ def command(
     titles: Path | None = None,
     init_shares: Path | None = None,
     init_probs: Path | None = None,
+    roles: RoleFlags = RoleFlags(),
+    requests: RequestFlags = RequestFlags(),
     read: ReadFlags = ReadFlags(),
     columns: ColumnFlags = ColumnFlags(),
     items: ItemFlags = ItemFlags(),
@@ -48,21 +53,24 @@ def command(
     settings, ks = em.settings(), whole_numbers("--k", k or "1-6", MOST_CLASSES)
     if (init_shares is None) != (init_probs is None):
         raise InputError("Starting values need both --init-shares and --init-probs.")
-    table = columns.open(data, read, numeric=items.bins())
-    survey = Survey.of(table, columns.selection(items))
+    beside, wanted = roles.roles(), requests.requests()
+    numeric = [*items.bins(), *filter(None, [roles.survey_weights])]
+    table = columns.open(data, read, beside.names, numeric=numeric)
+    survey = Survey.of(table, columns.selection(items), beside)
+    wanted.check(survey)
     if titles is not None:
-        survey = replace(survey, coding=survey.coding.titled(read_titles(titles, table.names)))
+        survey = replace(survey, coding=survey.coding.titled(read_titles(titles, table.names, beside.names)))
     init = (
         read_starting_values(init_shares, init_probs, survey.coding) if init_shares and init_probs else None
     )
     if k is None and (init or names):
         ks = [len(init[0] if init else names)]
     if len(ks) == 1:
-        fit = fit_classes(survey, ks[0], settings, smoothing, init)
+        fit = Assessor(survey).assess(fit_classes(survey, ks[0], settings, smoothing, init), wanted)
         output.deliver(fit.renamed(names) if names else fit)
     elif init or names:
         raise InputError(
             "Starting values and --names suit a single K. For a range, use `halfseen relabel` later."
         )
     else:
-        output.deliver(compare(survey, ks, settings, smoothing))
+        output.deliver(Assessor(survey).study(compare(survey, ks, settings, smoothing), wanted))

@@ -23,11 +23,16 @@ class Kind(NamedTuple):
 
 
 KINDS = {
+    "recommender": Kind(
+        "recommender.result:RecommenderFit",
+        "recommender.report:describe",
+        "recommender.estimator:Recommender",
+    ),
     "latent class": Kind(
         "classes.result:ClassFit", "classes.report:describe", "classes.estimator:LatentClass"
     ),
     "class study": Kind(
-        "classes.study:Comparison", "classes.report:describe_study", "classes.estimator:Study"
+        "classes.study:Comparison", "classes.report:describe_study", "classes.comparing:Study"
     ),
     "clusters": Kind("clusters.result:ClusterFit", "clusters.report:describe", "clusters.estimator:KMedoids"),
     "network": Kind(

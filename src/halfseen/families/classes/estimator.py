@@ -1,24 +1,29 @@
 """Latent classes for Python users."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 
 from halfseen.arrays import Floats
-from halfseen.data.frames import as_table, filled_like, in_library, library_of
+from halfseen.data.frames import as_piece, as_table, filled_like, in_library
 from halfseen.data.items import Selection
+from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER, TOL
-from halfseen.errors import InputError
-from halfseen.families.classes.fit import Init, Survey, compare, fit_classes
+from halfseen.families.classes.analysis.assess import Assessor
+from halfseen.families.classes.fit import Init, fit_classes
+from halfseen.families.classes.inference import Inference
+from halfseen.families.classes.inputs import Beside
+from halfseen.families.classes.membership import Membership
 from halfseen.families.classes.result import ClassFit, Inferred
-from halfseen.families.classes.study import Comparison
-from halfseen.families.estimator import EMEstimator, as_seed
-from halfseen.families.presentation import ByColumn, Presentable
+from halfseen.families.classes.survey import Survey
+from halfseen.families.estimator import as_seed
+from halfseen.families.presentation import ByColumn
 
 
-class LatentClass(EMEstimator[ClassFit]):
+class LatentClass(Inference):
     """A mixture of classes, within each of which the items are independent.
 
     Parameters
@@ -32,10 +37,13 @@ class LatentClass(EMEstimator[ClassFit]):
         then keep this order; otherwise the largest comes first.
     smoothing
         Pseudo-counts added to every class and to every answer in every class. 0 is maximum likelihood.
+    steps
+        1 fits classes and covariates together. 3 forms the classes first, and corrects for misclassification.
     bins
         Columns of measurements, and into how many quantile bins each is cut.
     categorical
-        Columns that are items as they stand, however much they look like IDs, counts or measurements.
+        Columns that are items as they stand, however much they look like IDs, counts or measurements; and
+        covariates and outcomes whose numbers are codes.
     max_iter, tol
         The most iterations, and the share of the log-likelihood that may be left to gain. `tol=None` runs
         exactly `max_iter` iterations.
@@ -52,6 +60,7 @@ class LatentClass(EMEstimator[ClassFit]):
         n_init: int | str = "auto",
         init: Init | None = None,
         smoothing: float = 0.0,
+        steps: int = 1,
         bins: Mapping[Any, int] | None = None,
         categorical: Sequence[Any] | None = None,
         max_iter: int = MAX_ITER,
@@ -64,6 +73,7 @@ class LatentClass(EMEstimator[ClassFit]):
         self.n_init = n_init
         self.init = init
         self.smoothing = smoothing
+        self.steps = steps
         self.bins = bins
         self.categorical = categorical
         self.max_iter = max_iter
@@ -72,14 +82,29 @@ class LatentClass(EMEstimator[ClassFit]):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to a table of answers. `sample_weight` says how many respondents each row stands for."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        covariates: Any = None,
+        distal: Any = None,
+        survey_weights: Any = None,
+        strata: Any = None,
+        cluster: Any = None,
+    ) -> Self:
+        """Fit to a table of answers. `sample_weight` says how many respondents each row stands for.
+
+        The others are data with a row for each row of X, or names of X's columns: predictors of the class,
+        outcomes to compare between the classes, and the survey design.
+        """
         settings = self._settings(self.n_init)
-        table = as_table(X, sample_weight, n_jobs=self.n_jobs)
-        survey = Survey.of(table, Selection.of(self.categorical, self.bins))
-        return self._adopt(
-            fit_classes(survey, self.n_classes, settings, self.smoothing, self.init), table.names, X
-        )
+        design = {"survey_weights": survey_weights, "strata": strata, "cluster": cluster}
+        survey, names = self._survey(X, sample_weight, {"covariates": covariates, "distal": distal, **design})
+        fit = fit_classes(survey, self.n_classes, settings, self.smoothing, self.init)
+        self._assessor = Assessor(survey)
+        return self._adopt(fit, names, X)
 
     @property
     def shares_(self) -> Floats:
@@ -107,6 +132,16 @@ class LatentClass(EMEstimator[ClassFit]):
         return self._fitted().n_parameters
 
     @property
+    def coef_(self) -> Floats:
+        """(Classes − 1) × (the intercept, and then the covariates' terms): log odds against class 0."""
+        return self._membership().coef
+
+    @property
+    def terms_(self) -> list[str]:
+        """The names of the columns of `coef_`."""
+        return self._membership().terms.names
+
+    @property
     def entropy_(self) -> float | None:
         """From 0 to 1: how cleanly the training rows fall into classes. None for one class."""
         return self._fitted().entropy
@@ -115,39 +150,45 @@ class LatentClass(EMEstimator[ClassFit]):
     def identified_(self) -> bool:
         return self._fitted().identified
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, covariates: Any = None) -> Any:
         """Each row's most probable class."""
-        return self.classes_[self._per_row(X, Inferred.classes)]
+        return self.classes_[self._per_row(X, covariates, Inferred.classes)]
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        return self.fit(X, sample_weight=sample_weight).predict(X)
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, **columns: Any) -> Any:
+        return self.fit(X, sample_weight=sample_weight, **columns).predict(X, columns.get("covariates"))
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, covariates: Any = None) -> Floats:
         """Rows × classes."""
-        return self._per_row(X, attrgetter("posterior"))
+        return self._per_row(X, covariates, attrgetter("posterior"))
 
-    def score_samples(self, X: Any) -> Floats:
+    def predict_shares(self, covariates: Any) -> Floats:
+        """Rows × classes: the probabilities of the classes given the covariates alone. NaN where one is blank."""
+        membership = self._membership()
+        frame = Beside(None, {"covariates": covariates}, self._fitted().covariates).frame()
+        return np.exp(membership.log_priors(as_piece(frame))).T
+
+    def score_samples(self, X: Any, covariates: Any = None) -> Floats:
         """The log-likelihood of each row's answers."""
-        return self._per_row(X, attrgetter("scores"))
+        return self._per_row(X, covariates, attrgetter("scores"))
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, covariates: Any = None) -> float:
         """The mean log-likelihood of the rows that have an answer."""
-        return self._fitted().scores(self._new_rows(X, sample_weight))["mean_log_likelihood"]
+        return self._fitted().scores(self._rows(X, covariates, sample_weight))["mean_log_likelihood"]
 
-    def aic(self, X: Any, sample_weight: Any = None) -> float:
-        return self._fitted().exact_criteria(self._new_rows(X, sample_weight))["aic"]
+    def aic(self, X: Any, sample_weight: Any = None, covariates: Any = None) -> float:
+        return self._fitted().exact_criteria(self._rows(X, covariates, sample_weight))["aic"]
 
-    def bic(self, X: Any, sample_weight: Any = None) -> float:
-        return self._fitted().exact_criteria(self._new_rows(X, sample_weight))["bic"]
+    def bic(self, X: Any, sample_weight: Any = None, covariates: Any = None) -> float:
+        return self._fitted().exact_criteria(self._rows(X, covariates, sample_weight))["bic"]
 
-    def impute(self, X: Any, probabilities: bool = False) -> Any:
+    def impute(self, X: Any, probabilities: bool = False, covariates: Any = None) -> Any:
         """X with each blank's likeliest answer, and on request a column per item with that answer's probability."""
-        return filled_like(X, self._fitted().imputations(self._new_rows(X), probabilities))
+        return filled_like(X, self._fitted().imputations(self._rows(X, covariates), probabilities))
 
-    def impute_proba(self, X: Any) -> dict[Any, Floats]:
+    def impute_proba(self, X: Any, covariates: Any = None) -> dict[Any, Floats]:
         """For each item, rows × categories: the probability of every answer, which is 1 for one that was given."""
         fit = self._fitted()
-        by_item = zip(*fit.inferences(self._new_rows(X), fit.answer_probs), strict=True)
+        by_item = zip(*fit.inferences(self._rows(X, covariates), fit.answer_probs), strict=True)
         return ByColumn.of(dict(zip(fit.coding.names, map(np.concatenate, by_item), strict=True)))
 
     def sample(self, n_rows: int = 1, random_state: Any = 0, with_class: bool = False) -> Any:
@@ -164,14 +205,39 @@ class LatentClass(EMEstimator[ClassFit]):
         self.result_ = self._fitted().reordered(order)
         return self
 
-    def _per_row(self, X: Any, pick: Any) -> Any:
-        return np.concatenate(list(self._fitted().inferences(self._new_rows(X), pick)))
+    def _survey(self, X: Any, sample_weight: Any, columns: dict[str, Any]) -> tuple[Survey, Sequence[str]]:
+        beside = Beside(X, columns)
+        table = as_table(X, sample_weight, beside=beside.frame(), n_jobs=self.n_jobs)
+        selection = Selection.of(self.categorical, self.bins)
+        selection = replace(selection, categorical=[*selection.categorical, *beside.categorical])
+        return Survey.of(table, selection, beside.roles(self.steps)), table.names
+
+    def _rows(self, X: Any, covariates: Any, sample_weight: Any = None) -> Table:
+        fit = self._fitted()
+        if fit.regression is None and (covariates is None or fit.membership):
+            return self._new_rows(X, sample_weight)
+        return self._new_rows(X, sample_weight, Beside(X, {"covariates": covariates}, fit.covariates).frame())
+
+    def _per_row(self, X: Any, covariates: Any, pick: Any) -> Any:
+        return np.concatenate(list(self._fitted().inferences(self._rows(X, covariates), pick)))
+
+    def _membership(self) -> Membership:
+        membership = self._fitted().membership
+        if membership is None:
+            raise AttributeError("This model has no coefficients. Fit it with covariates=.")
+        return membership
 
     @classmethod
     def _parameters_of(cls, result: ClassFit) -> dict[str, Any]:
         settings = result.record.settings
         bins = {item.name: len(item.categories) for item in result.coding.items if item.cuts is not None}
-        own = {"n_classes": result.n_classes, "smoothing": result.smoothing, "bins": bins or None}
+        steps = result.membership.terms.steps if result.membership else 1
+        own = {
+            "n_classes": result.n_classes,
+            "steps": steps,
+            "smoothing": result.smoothing,
+            "bins": bins or None,
+        }
         return {**own, "n_init": settings.starts or "auto", **cls._parameters_in(settings)}
 
     def __sklearn_tags__(self) -> Any:
@@ -179,59 +245,3 @@ class LatentClass(EMEstimator[ClassFit]):
         tags.estimator_type = "density_estimator"
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
-
-
-class Study(Presentable):
-    """Models with different numbers of classes. Whatever else is asked of a study, its best model answers."""
-
-    def __init__(self, models: dict[int, LatentClass], library: str = "polars") -> None:
-        self.models = models
-        self._library = library
-
-    @classmethod
-    def from_result(cls, result: Comparison) -> Self:
-        return cls({fit.n_classes: LatentClass.from_result(fit) for fit in result.fits})
-
-    @property
-    def table(self) -> Any:
-        """A row for each number of classes."""
-        return in_library(self._library, self._fitted().table())
-
-    @property
-    def best_k(self) -> int:
-        return self._fitted().best.n_classes
-
-    @property
-    def best(self) -> LatentClass:
-        """The identified model with the lowest BIC."""
-        return self.models[self.best_k]
-
-    def _fitted(self) -> Comparison:
-        return Comparison(tuple(model.result_ for model in self.models.values()))
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "models":
-            raise AttributeError(name)
-        return getattr(self.best, name)
-
-    def __repr__(self) -> str:
-        return f"Study(k={list(self.models)}, best_k={self.best_k})"
-
-
-def compare_classes(
-    X: Any, ks: Iterable[int] = range(1, 7), *, sample_weight: Any = None, **options: Any
-) -> Study:
-    """Fit each number of classes in `ks`, and choose by BIC. `options` are those of `LatentClass`."""
-    template = LatentClass(**options)
-    if template.init is not None or not isinstance(ks, Iterable):
-        raise InputError(
-            "compare_classes takes several numbers of classes, such as range(1, 7), and no init."
-        )
-    settings = template._settings(template.n_init)
-    table = as_table(X, sample_weight, n_jobs=template.n_jobs)
-    survey = Survey.of(table, Selection.of(template.categorical, template.bins))
-    fits = compare(survey, ks, settings, template.smoothing).fits
-    models = {
-        fit.n_classes: LatentClass(fit.n_classes, **options)._adopt(fit, table.names, X) for fit in fits
-    }
-    return Study(models, library_of(X))

@@ -2,26 +2,26 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from halfseen.arrays import Floats
-from halfseen.data.coding import Coding
-from halfseen.data.items import Selection, learn_coding
-from halfseen.data.table import Table
+from halfseen.data.sources import Source
 from halfseen.em import progress, simplex
 from halfseen.em.climb import evaluate
 from halfseen.em.search import search
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, note
+from halfseen.families.classes.analysis.estimate import Estimate, model_for
+from halfseen.families.classes.analysis.third_step import Assignment
 from halfseen.families.classes.identification import is_identified
+from halfseen.families.classes.membership import Membership
 from halfseen.families.classes.model import Classes
-from halfseen.families.classes.patterns import Patterns, Rows, as_patterns
 from halfseen.families.classes.result import ClassFit
 from halfseen.families.classes.study import Comparison, unidentified_error
+from halfseen.families.classes.survey import Survey
 
 MOST_CLASSES = 200
 _TYPED_ROUNDING = 0.02  # starting values are typed with few decimals
@@ -30,26 +30,10 @@ Init = tuple[Any, Sequence[Any]]
 """The shares, and for each item its probabilities as classes × categories."""
 
 
-@dataclass(frozen=True)
-class Survey:
-    """A table made ready once, for any number of fits."""
-
-    coding: Coding
-    patterns: Patterns
-
-    @classmethod
-    def of(cls, table: Table, selection: Selection) -> "Survey":
-        coding, tallies = learn_coding(table, selection)
-        patterns = as_patterns(coding, tallies)
-        if patterns.n_unanswered:
-            note(f"Not counted, for want of any answer: {counted(patterns.n_unanswered, 'row')}.")
-        return cls(coding, patterns)
-
-
 def fit_classes(
     survey: Survey, n_classes: int, settings: Settings, smoothing: float = 0.0, init: Init | None = None
 ) -> ClassFit:
-    fit = _fit(survey, n_classes, settings, smoothing, init)
+    fit = fit_quietly(survey, n_classes, settings, smoothing, init)
     if not fit.identified:
         note(f"K = {n_classes} is not identified: other shares and profiles fit these items just as well.")
     return fit
@@ -62,40 +46,66 @@ def compare(survey: Survey, ks: Iterable[int], settings: Settings, smoothing: fl
     if not any(is_identified(tuple(survey.coding.sizes.tolist()), k) for k in wanted):
         raise unidentified_error(wanted)
     with progress.stage():
-        return Comparison(tuple(_fit(survey, k, settings, smoothing) for k in wanted))
+        return Comparison(tuple(fit_quietly(survey, k, settings, smoothing) for k in wanted))
 
 
-def _fit(
+def fit_quietly(
     survey: Survey, n_classes: int, settings: Settings, smoothing: float, init: Init | None = None
 ) -> ClassFit:
+    """Without the note on identification, which a comparison gives in its table."""
     check_number("smoothing (--smoothing)", smoothing, 0, 1e12)
-    patterns = survey.patterns
-    model = Classes.of(patterns, _checked(n_classes), smoothing, textbook=not settings.accelerate)
-    start = None if init is None else _starting_values(init, model, survey)
+    model = model_for(survey, _checked(n_classes), smoothing, textbook=not settings.accelerate)
+    classes, patterns = model if isinstance(model, Classes) else model.classes, survey.patterns
+    start = None if init is None else _starting_values(init, classes, survey)
+    if start is not None and not isinstance(model, Classes):
+        start = model.widened(start[np.newaxis])[0]
+    blocks: Source[Any] = patterns.blocks if model is classes else survey.fitted
     with progress.stage(f"K = {n_classes}"):
-        run, record = search(model, patterns.blocks, settings, start)
+        run, record = search(model, blocks, settings, start)
     if settings.tol is not None and not record.converged:
         note(
             f"K = {n_classes} had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter."
         )
-    shares, probs = model.split(run.params)
-    order = np.argsort(-shares, kind="stable") if init is None else np.arange(n_classes)
+    estimate = Estimate.reached(model, run)
+    if init is None:
+        estimate = estimate.reordered(np.argsort(-estimate.shares, kind="stable"))
     entropy = None
     if n_classes > 1:
-        uncertainty = patterns.blocks.sum(partial(_entropy, model, run.params))
-        entropy = max(0.0, 1 - uncertainty / (patterns.n_rows * math.log(n_classes)))
-    n_rows, n_unanswered = patterns.n_rows, patterns.n_unanswered
+        entropy = max(
+            0.0, 1 - blocks.sum(partial(_entropy, estimate)) / (patterns.n_rows * math.log(n_classes))
+        )
     return ClassFit(
         survey.coding,
-        shares[order],
-        probs[order],
+        estimate.shares.copy(),
+        estimate.probs.copy(),
         record,
-        n_rows,
-        n_unanswered,
+        patterns.n_rows,
+        patterns.n_unanswered,
         entropy,
         smoothing,
-        answers=model.answers,
+        answers=classes.answers,
+        membership=_membership(survey, estimate),
+        sampling=survey.sampling,
     )
+
+
+def _membership(survey: Survey, estimate: Estimate) -> Membership | None:
+    terms, k, slopes = survey.terms, estimate.n_classes, estimate.slopes
+    if terms is None:
+        return None
+    if k == 1:
+        slopes = np.zeros((1, len(terms.names)))
+    elif slopes is None:
+        assignment = Assignment.of(estimate, survey.cases)
+        if not assignment.tells_classes_apart:
+            note(f"K = {k} has no third step, since some class is nobody's likeliest. Use fewer classes.")
+            return None
+        slopes, converged = assignment.logits(survey.cases)
+        if not converged:
+            note(
+                f"The third step of K = {k} had not converged. Some coefficient may have no finite estimate."
+            )
+    return Membership(terms, slopes @ terms.basis)
 
 
 def _checked(n_classes: int) -> int:
@@ -103,9 +113,9 @@ def _checked(n_classes: int) -> int:
     return int(n_classes)
 
 
-def _entropy(model: Classes, params: Floats, rows: Rows) -> float:
-    posterior, _ = rows.infer(params, model.n_classes, model.packing)
-    by_row = (posterior * np.log(np.maximum(posterior, 1e-300))).sum(axis=1)
+def _entropy(estimate: Estimate, rows: Any) -> float:
+    posterior, _ = estimate.infer(rows)
+    by_row = (posterior * np.log(np.maximum(posterior, 1e-300))).sum(axis=0)
     return -float((by_row * rows.weights[0, : rows.n_rows]).sum())
 
 

@@ -3,15 +3,20 @@
 import numpy as np
 import polars as pl
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from halfseen.arrays import Floats
+from halfseen.families.classes.membership import log_softmax
 from halfseen.families.classes.result import ClassFit
 from halfseen.families.classes.study import Comparison
 from halfseen.report.style import COLOURS, INK, new_figure, shortened
 
 _ROW_INCHES = 0.17
 _BAR_LENGTH = 0.88  # of a class's column, at probability 1
+_MOST_MAPPED_ITEMS, _MOST_PANELS = 60, 24
+_NOTABLE_RESIDUAL = 4.0
 
 
 def criteria(study: Comparison) -> Figure:
@@ -70,3 +75,66 @@ def _bars(column: int, rows: np.ndarray, values: np.ndarray, colour: str) -> Pol
     x = column + _BAR_LENGTH * np.outer(values, [0, 1, 1, 0])
     y = rows[:, np.newaxis] + [-0.4, -0.4, 0.4, 0.4]
     return PolyCollection(list(np.stack([x, y], axis=-1)), facecolors=colour, linewidths=0)
+
+
+def residuals(fit: ClassFit, matrix: Floats) -> Figure:
+    """The lower triangle. Of many items, those with the largest residuals."""
+    kept = np.sort(np.argsort(-np.nan_to_num(matrix).max(axis=1), kind="stable")[:_MOST_MAPPED_ITEMS])
+    names, size = [shortened(fit.coding.names[j], 28) for j in kept], len(kept) - 1
+    cells = np.where(np.tri(size, dtype=bool), matrix[np.ix_(kept[1:], kept[:-1])], np.nan)
+    margin, side = 0.07 * max(map(len, names)), min(0.6 * size + 0.6, 3 + 0.11 * size)
+    figure = new_figure(side + margin + 1.4, side + margin + 0.3)
+    axes = figure.subplots()
+    peak = max(np.nanmax(matrix), 2 * _NOTABLE_RESIDUAL)
+    image = axes.imshow(cells, cmap="Oranges", norm=PowerNorm(0.6, 0, peak), interpolation="none")
+    font = 9 if size < 20 else 7
+    axes.set_xticks(
+        range(size),
+        names[:-1],
+        rotation=45 if size < 12 else 90,
+        ha="right",
+        fontsize=font,
+        rotation_mode="anchor",
+    )
+    axes.set_yticks(range(size), names[1:], fontsize=font)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    for row, column in np.argwhere(~np.isnan(cells)) if size <= 12 else ():
+        colour = "white" if cells[row, column] > peak / 2 else INK
+        axes.text(
+            column, row, f"{cells[row, column]:.1f}", ha="center", va="center", color=colour, fontsize=8
+        )
+    if len(kept) < len(matrix):
+        axes.set_title(f"The {len(kept)} items with the largest residuals")
+    figure.colorbar(image, shrink=0.7, label="X² over its degrees of freedom")
+    return figure
+
+
+def covariates(fit: ClassFit) -> Figure:
+    """A panel for each covariate: curves along a quantity, and points for categories."""
+    assert fit.membership is not None
+    terms = fit.membership.terms
+    shown = list(zip(terms.covariates, terms.positions, strict=True))[:_MOST_PANELS]
+    n_columns = min(len(shown), 3)
+    n_lines = -(-len(shown) // n_columns)
+    figure = new_figure(1.5 + max(4.5, 2.7 * n_columns), 2.9 * n_lines)
+    for number, (covariate, positions) in enumerate(shown, start=1):
+        axes = figure.add_subplot(
+            n_lines, n_columns, number, xlabel=shortened(covariate.name), ylim=(-0.02, 1.02)
+        )
+        if covariate.categories is None:
+            along = np.linspace(*terms.spans[positions[0] - 1], 100)
+            own, look = along[np.newaxis], {}
+        else:
+            along = np.arange(len(covariate.categories))
+            own, look = np.eye(len(along))[1:], {"marker": "o", "linestyle": ":"}
+            labels = [shortened(level, 16) for level in covariate.levels]
+            is_crowded = sum(map(len, labels)) > 28
+            axes.set_xticks(along, labels, rotation=90 * is_crowded, fontsize=9 if len(along) < 15 else 5)
+            axes.margins(x=0.15)
+        values = np.append(1.0, terms.means)[:, np.newaxis].repeat(len(along), axis=1)
+        values[positions] = own
+        lines = axes.plot(along, np.exp(log_softmax(fit.membership.logits @ values)).T, **look)
+        axes.set_ylabel("probability of the class" if (number - 1) % n_columns == 0 else "")
+    figure.legend(lines, [" " + shortened(label, 24) for label in fit.labels], loc="outside right upper")
+    return figure

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from halfseen.data.coding import append_columns
 from halfseen.errors import counted
+from halfseen.families.classes import sections
+from halfseen.families.classes.findings import Findings
 from halfseen.families.classes.result import ClassFit
 from halfseen.families.classes.study import Comparison
+from halfseen.families.classes.tables import profile_table
 from halfseen.report.convergence import convergence_plot, convergence_text
 from halfseen.report.document import Document, Grid, Part, Plot, Text
 
@@ -30,7 +32,10 @@ _FORMATS = {"log-likelihood": ".3f", "AIC": ".1f", "BIC": ".1f", "adj. BIC": ".1
 def describe(fit: ClassFit) -> Document:
     parts = [
         _data_text(fit),
+        *sections.design_text(fit),
         _figures_grid("Fit", [fit]),
+        *sections.goodness_grid([fit]),
+        *sections.ratio_grid([fit]),
         *_model_parts(fit),
         convergence_plot({"": fit.record}),
     ]
@@ -41,30 +46,34 @@ def describe_study(study: Comparison) -> Document:
     best, ks = study.best, [fit.n_classes for fit in study.fits]
     parts: list[Part] = [
         _data_text(best),
+        *sections.design_text(best),
         _figures_grid("Comparison", list(study.fits), ks.index(best.n_classes)),
     ]
     larger = [fit for fit in study.fits if fit.n_classes > best.n_classes]
     if not larger:
         parts.append(Text("BIC is lowest at the largest K tried, so try larger ones.", is_warning=True))
     parts += [
-        Plot("comparison", "Information criteria", partial(_draw, "criteria", study), "Lower is better."),
+        Plot(
+            "comparison",
+            "Information criteria",
+            partial(sections.draw, "criteria", study),
+            "Lower is better.",
+        ),
+        *sections.goodness_grid(study.fits),
+        *sections.ratio_grid(study.fits),
         *_model_parts(best),
         convergence_plot({f"K = {fit.n_classes}": fit.record for fit in study.fits}),
     ]
     return Document(f"Latent classes: BIC chooses K = {best.n_classes}", parts)
 
 
-def profile_table(fit: ClassFit) -> pl.DataFrame:
-    """A row for each answer to each item, with its probability in each class."""
-    cells = [(item.name, str(category)) for item in fit.coding.items for category in item.categories]
-    frame = pl.DataFrame(cells, schema=["item", "answer"], orient="row")
-    return append_columns(frame, dict(zip(fit.labels, fit.probs, strict=True)))
-
-
 def _data_text(fit: ClassFit) -> Text:
     text = f"{counted(fit.n_rows, 'row')} and {counted(len(fit.coding.items), 'item')}."
     if fit.n_unanswered:
         text += f" Not counted, for want of any answer: {counted(fit.n_unanswered, 'row')}."
+    if fit.membership and fit.membership.terms.n_lacking:
+        where, rows = "the fit" if fit.regression else "the third step", fit.membership.terms.n_lacking
+        text += f" Left out of {where}, for want of a covariate: {counted(rows, 'row')}."
     if fit.smoothing:
         text += f" Smoothed with {fit.smoothing:g} added to every count."
     return Text(text)
@@ -104,9 +113,6 @@ def _model_parts(fit: ClassFit) -> list[Part]:
             f"There are more parameters ({fit.n_parameters:,}) than rows, so the profiles are unreliable."
         )
         parts.append(Text(warning, is_warning=True))
-    shares = pl.DataFrame(
-        {"class": fit.labels, "share": fit.shares, "expected rows": fit.shares * fit.n_rows}
-    )
     shown = _shown_cells(fit)
     caption = "The probability of each answer in each class."
     if not shown.all():
@@ -114,9 +120,13 @@ def _model_parts(fit: ClassFit) -> list[Part]:
     profiles = profile_table(fit).filter(shown)
     return [
         *parts,
-        Grid("Classes", shares, formats={"expected rows": ",.1f"}),
+        sections.share_grid(fit),
         _profile_plot(fit, profiles, caption),
         Grid("Profiles", profiles, caption),
+        *sections.error_grids(fit, shown),
+        *sections.covariate_parts(fit),
+        *sections.distal_grids(fit, fit.findings or Findings()),
+        *sections.diagnostic_parts(fit, fit.findings or Findings()),
     ]
 
 
@@ -135,10 +145,4 @@ def _profile_plot(fit: ClassFit, profiles: pl.DataFrame, caption: str) -> Plot:
         profiles = profiles[np.sort(np.argsort(-spread, kind="stable")[:_MOST_PLOTTED_ROWS])]
         caption += f" Shown are the {_MOST_PLOTTED_ROWS} answers on which the classes differ most."
     caption += " The tick marks the rate over all classes."
-    return Plot("profiles", "Class profiles", partial(_draw, "profiles", fit, profiles), caption)
-
-
-def _draw(name: str, *arguments: Any) -> Any:
-    from halfseen.families.classes import plots
-
-    return getattr(plots, name)(*arguments)
+    return Plot("profiles", "Class profiles", partial(sections.draw, "profiles", fit, profiles), caption)

@@ -11,15 +11,22 @@ import polars as pl
 
 from halfseen.arrays import Floats, Ints
 from halfseen.data.coding import Coded, Coding, append_columns
+from halfseen.data.files import open_table
 from halfseen.data.sources import Outcome
 from halfseen.data.table import Piece, Table, block_bounds
 from halfseen.data.tally import BLANK
 from halfseen.em import simplex
 from halfseen.em.search import Record
 from halfseen.errors import InputError, check_number, counted, note
+from halfseen.families.classes.design import Sampling
+from halfseen.families.classes.draws import draw_answers
+from halfseen.families.classes.findings import Findings
 from halfseen.families.classes.identification import count_parameters, is_identified
+from halfseen.families.classes.membership import Membership
 from halfseen.families.classes.patterns import posteriors
-from halfseen.families.result import Result
+from halfseen.families.result import Result, reading_for
+from halfseen.formats.output import PathLike
+from halfseen.formats.tables import Reading
 
 FLOOR = 1e-12
 """New rows are predicted and scored as if no probability were below this."""
@@ -62,6 +69,9 @@ class ClassFit(Result):
     class_names: tuple[str, ...] | None = None
     answers: Floats | None = None
     """How often each cell's answer was given in training."""
+    membership: Membership | None = None
+    sampling: Sampling | None = None
+    findings: Findings | None = None
 
     def __post_init__(self) -> None:
         if self.answers is not None and self.answers.shape != self.probs.shape[1:]:
@@ -71,6 +81,11 @@ class ClassFit(Result):
         simplex.check("The shares", self.shares, simplex.edges_of([self.n_classes]))
         simplex.check("The item probabilities", self.probs, self.first_cells)
         check_number("The number of rows", self.n_rows, 1e-300)
+        shape = (self.n_classes, 0) if self.membership is None else self.membership.logits.shape
+        if shape[0] != self.n_classes:
+            raise InputError("The coefficients do not suit the classes.")
+        if self.findings is not None:
+            self.findings.check(self.n_classes, len(self.coding.items), self.probs.shape[1], shape[1])
         names = self.class_names
         if names is not None and not (len(set(names)) == len(names) == self.n_classes and all(names)):
             raise InputError(f"Give {self.n_classes} different class names, one for each class, not {names}.")
@@ -86,7 +101,23 @@ class ClassFit(Result):
     @cached_property
     def item_probs(self) -> dict[str, Floats]:
         """Classes × categories, by item."""
-        return dict(zip(self.coding.names, np.hsplit(self.probs, self.first_cells[1:-1]), strict=True))
+        return self.by_item(self.probs)
+
+    def by_item(self, cells: Any) -> dict[str, Any]:
+        return dict(zip(self.coding.names, np.hsplit(cells, self.first_cells[1:-1]), strict=True))
+
+    @property
+    def regression(self) -> Membership | None:
+        """The covariates, where they are part of the model. After three steps they only describe it."""
+        return self.membership if self.membership and self.membership.terms.steps == 1 else None
+
+    @property
+    def covariates(self) -> list[str]:
+        return [one.name for one in self.membership.terms.covariates] if self.membership else []
+
+    @property
+    def dof(self) -> float | None:
+        return self.sampling.dof if self.sampling else None
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -94,7 +125,8 @@ class ClassFit(Result):
 
     @property
     def n_parameters(self) -> int:
-        return count_parameters(self.coding.sizes.tolist(), self.n_classes)
+        slopes = self.regression.coef[:, 1:].size if self.regression else 0
+        return count_parameters(self.coding.sizes.tolist(), self.n_classes) + slopes
 
     @property
     def identified(self) -> bool:
@@ -119,9 +151,12 @@ class ClassFit(Result):
             "search": record.ending,
             "converged": record.converged,
             "identified": self.identified,
+            **(self.findings.figures() if self.findings else {}),
         }
 
     def facts(self) -> dict[str, Any]:
+        from halfseen.families.classes.tables import further_facts
+
         return {
             **self.figures(),
             "n_rows": self.n_rows,
@@ -130,6 +165,7 @@ class ClassFit(Result):
             "shares": self.shares,
             "categories": {item.name: item.categories for item in self.coding.items},
             "item_probs": self.item_probs,
+            **further_facts(self),
         }
 
     def choose(self, k: int | None) -> "ClassFit":
@@ -144,22 +180,44 @@ class ClassFit(Result):
         if sorted(chosen) != list(range(self.n_classes)):
             raise InputError(f"The order must list each class once, by name or as 0 to {self.n_classes - 1}.")
         names = self.class_names and tuple(self.class_names[k] for k in chosen)
-        return replace(self, shares=self.shares[chosen], probs=self.probs[chosen], class_names=names)
+        return replace(
+            self,
+            shares=self.shares[chosen],
+            probs=self.probs[chosen],
+            class_names=names,
+            membership=self.membership and self.membership.reordered(chosen),
+            findings=self.findings and self.findings.reordered(chosen),
+        )
 
     def renamed(self, names: Sequence[str]) -> "ClassFit":
         return replace(self, class_names=tuple(map(str, names)))
 
-    def infer(self, codes: Ints, floor: float = FLOOR) -> tuple[Floats, Floats]:
+    def read(self, path: PathLike, reading: Reading, n_jobs: int | None = None) -> Table:
+        reading = reading_for(self.coding, reading)
+        for one in self.regression.terms.covariates if self.regression else ():
+            if one.categories is None:
+                reading = replace(reading, numeric=(*reading.numeric, one.name))
+            else:
+                reading = replace(reading, known={**reading.known, one.name: one.categories})
+        return open_table(path, reading, n_jobs)
+
+    def infer(
+        self, codes: Ints, floor: float = FLOOR, log_shares: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         """The rows' posteriors, rows × classes, and their log-likelihoods."""
         params = np.maximum(np.concatenate([self.shares, self.probs.ravel()]), floor)
-        return posteriors(params, self.n_classes, self.coding.sizes, codes)
+        return posteriors(params, self.n_classes, self.coding.sizes, codes, log_shares)
 
     def inferences(self, table: Table, use: Callable[[Inferred], Outcome]) -> Iterator[Outcome]:
         """What `use` makes of each piece. The rows that need the floor are counted in a note."""
-        n_floored = 0
-        for outcome, floored in self.coding.apply(table, partial(self._with_floor, use)):
-            n_floored += floored
+        n_floored = n_lacking = 0
+        for outcome, floored, lacking in self.coding.apply(table, partial(self._with_floor, use)):
+            n_floored, n_lacking = n_floored + floored, n_lacking + lacking
             yield outcome
+        if n_lacking:
+            note(
+                f"Given the average shares, and not counted in totals, for want of a covariate: {counted(n_lacking, 'row')}."
+            )
         if n_floored:
             rows = counted(n_floored, "row")
             note(f"No class could have given the answers of {rows}. Probabilities were floored at {FLOOR:g}.")
@@ -191,12 +249,7 @@ class ClassFit(Result):
         rng = np.random.default_rng(seed)
         for start, stop in block_bounds(n_rows, len(self.coding.items)):
             classes = rng.choice(self.n_classes, stop - start, p=self.shares)
-            codes = np.zeros((len(self.coding.items), stop - start), np.int16)
-            for item_codes, probs in zip(codes, self.item_probs.values(), strict=True):
-                chance = rng.random(stop - start)
-                for below in probs.cumsum(axis=1).T[:-1]:
-                    item_codes += chance >= below[classes]
-            frame = self.coding.decode(codes)
+            frame = self.coding.decode(draw_answers(rng, self.probs, self.first_cells, classes))
             yield append_columns(frame, {"class": self.class_column(classes)}) if with_class else frame
 
     def class_column(self, classes: Ints) -> Any:
@@ -204,14 +257,28 @@ class ClassFit(Result):
 
     def _with_floor(
         self, use: Callable[[Inferred], Outcome], piece: Piece, coded: Coded
-    ) -> tuple[Outcome, int]:
-        inferred, n_floored = Inferred(piece, coded, *self.infer(coded.codes)), 0
+    ) -> tuple[Outcome, int, int]:
+        coded, log_shares, n_lacking = self._with_covariates(piece, coded)
+        inferred, n_floored = Inferred(piece, coded, *self.infer(coded.codes, FLOOR, log_shares)), 0
         if inferred.scores.min(initial=0) < math.log(FLOOR) and self.probs.min() < FLOOR:
-            n_floored = int((inferred.scores > self.infer(coded.codes, floor=0.0)[1] + math.log(2)).sum())
-        return use(inferred), n_floored
+            n_floored = int(
+                (inferred.scores > self.infer(coded.codes, 0.0, log_shares)[1] + math.log(2)).sum()
+            )
+        return use(inferred), n_floored, n_lacking
+
+    def _with_covariates(self, piece: Piece, coded: Coded) -> tuple[Coded, Floats | None, int]:
+        """The rows' own log shares. A row that lacks a covariate gets the average ones, and no weight."""
+        if self.regression is None:
+            return coded, None, 0
+        log_shares = self.regression.log_priors(piece)
+        is_lacking = np.isnan(log_shares[0])
+        log_shares[:, is_lacking] = np.log(np.maximum(self.shares, FLOOR))[:, np.newaxis]
+        weights = ~is_lacking * (1.0 if coded.weights is None else coded.weights)
+        return replace(coded, weights=weights), log_shares, int(is_lacking.sum())
 
     def _exact_totals(self, piece: Piece, coded: Coded) -> Floats:
-        return Inferred(piece, coded, *self.infer(coded.codes, floor=0.0)).totals()
+        coded, log_shares, _ = self._with_covariates(piece, coded)
+        return Inferred(piece, coded, *self.infer(coded.codes, 0.0, log_shares)).totals()
 
     def _predictions(self, inferred: Inferred) -> pl.DataFrame:
         names = self.class_names or range(self.n_classes)

@@ -11,8 +11,11 @@ from halfseen.formats.output import PathLike
 from halfseen.formats.tables import read_lines, read_numbers
 
 
-def read_titles(path: PathLike, columns: Sequence[str]) -> dict[str, str]:
+def read_titles(path: PathLike, columns: Sequence[str], others: Sequence[str] = ()) -> dict[str, str]:
+    """The file may leave out the `others`, which are not items."""
     titles = read_lines(path)
+    if len(titles) != len(columns):
+        columns = [name for name in columns if name not in others]
     if len(titles) != len(columns):
         found, wanted = counted(len(titles), "title"), counted(len(columns), "column")
         raise InputError(f"{path} has {found}, but the table has {wanted}. Give one title a line for each.")

@@ -28,7 +28,8 @@ class Comparison(Result):
         return min((fit for fit in self.fits if fit.identified), key=lambda fit: fit.figures()["bic"])
 
     def table(self) -> pl.DataFrame:
-        return pl.DataFrame([fit.figures() for fit in self.fits], schema_overrides={"entropy": pl.Float64})
+        frame = pl.DataFrame([fit.figures() for fit in self.fits], infer_schema_length=None)
+        return frame.cast({pl.Null: pl.Float64})
 
     def facts(self) -> dict[str, Any]:
         return {**self.best.facts(), "comparison": [fit.figures() for fit in self.fits]}

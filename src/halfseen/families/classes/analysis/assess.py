@@ -1,0 +1,231 @@
+"""Which findings a fit gets: by default those that cost little beside the fit itself, and the rest on request."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import cast, get_args
+
+import numpy as np
+
+from halfseen.arrays import Floats
+from halfseen.errors import InputError, check_number, suggestion
+from halfseen.families.classes.analysis import bootstrap, diagnostics
+from halfseen.families.classes.analysis.errors import analytic_errors, marked
+from halfseen.families.classes.analysis.estimate import Estimate
+from halfseen.families.classes.analysis.information import Parameters
+from halfseen.families.classes.analysis.third_step import Assignment, ThirdStep
+from halfseen.families.classes.findings import Distal, Errors, Findings, Goodness, Method, RatioTest
+from halfseen.families.classes.fit import fit_quietly
+from halfseen.families.classes.patterns import Rows
+from halfseen.families.classes.result import ClassFit
+from halfseen.families.classes.study import Comparison
+from halfseen.families.classes.survey import Survey
+
+REPLICATES, REPLICATE_STARTS = 199, 20
+MOST_REPLICATES = 100_000
+MOST_PARAMETERS = 4000
+MOST_PAIR_SUMS = 1 << 25
+MOST_TABLE_ROWS = 1 << 20
+_GOODNESS_STARTS = 4  # the first is the model that was drawn from, which is nearly always enough
+_ROUTINE_PARAMETERS, _ROUTINE_ITEMS, _ROUTINE_PAIR_WORK = 1000, 40, 2e9
+_ROUTINE_BOOTSTRAP_WORK = 3e4  # rows × items × classes
+
+
+@dataclass(frozen=True)
+class Requests:
+    errors: str | None = None
+    """A method, or "none". By default the observed information, or the sandwich under a survey design."""
+    residuals: bool | None = None
+    bootstrap_fit: bool | None = None
+    blrt: bool = False
+    replicates: int = REPLICATES
+    replicate_starts: int = REPLICATE_STARTS
+
+    def __post_init__(self) -> None:
+        methods = (*get_args(Method), "none")
+        if self.errors not in (None, *methods):
+            raise InputError(
+                f"There is no method {self.errors!r} for errors. {suggestion(self.errors, methods)}"
+            )
+        check_number("replicates (--replicates)", self.replicates, 2, MOST_REPLICATES, whole=True)
+        check_number("replicate_starts (--replicate-starts)", self.replicate_starts, 1, 1000, whole=True)
+
+    def check(self, survey: Survey) -> None:
+        """Refuse what the design makes invalid, before anything is fitted."""
+        invalid = {
+            "The bootstrap likelihood-ratio test": self.blrt,
+            "The p-value of G² and X²": self.bootstrap_fit,
+            f"The {self.errors!r} method for standard errors": self.errors in ("hessian", "scores"),
+        }
+        for what, is_asked in invalid.items():
+            if is_asked and survey.design is not None:
+                raise survey.design.sampling.refuse(what)
+
+
+class Assessor:
+    """Examines fits of one survey, and keeps what they have in common."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+
+    def study(self, study: Comparison, requests: Requests) -> Comparison:
+        by_k, best = {fit.n_classes: fit for fit in study.fits}, study.best
+        return Comparison(
+            tuple(
+                self.assess(fit, requests, by_k.get(k - 1), is_chosen=fit is best) for k, fit in by_k.items()
+            )
+        )
+
+    def assess(
+        self, fit: ClassFit, requests: Requests, smaller: ClassFit | None = None, is_chosen: bool = True
+    ) -> ClassFit:
+        requests.check(self.survey)
+        remarks, k = [], fit.n_classes
+        errors = residuals = None
+        if requests.errors not in (None, "none") or (requests.errors is None and self._is_routine(fit, k)):
+            errors = self.errors(fit, requests)
+        elif requests.errors is None:
+            remarks.append(
+                "Standard errors take long on a table this wide. Ask for them with --errors (errors=)."
+            )
+        if requests.residuals or (requests.residuals is None and self._is_routine(fit, 1)):
+            residuals = self.residuals(fit)
+        elif requests.residuals is None:
+            remarks.append("So do" if remarks else "This table is too wide for routine")
+            remarks[-1] += " bivariate residuals. Ask for them with --residuals (residuals=True)."
+        goodness = self.goodness(fit, requests, is_chosen)
+        if goodness is None:
+            remarks.append(self.why_no_table)
+        distal = self.distal(fit)
+        if self.survey.outcomes and not distal:
+            remarks.append("There are no distal outcomes, since the answers do not tell all classes apart.")
+        ratio_test = self.ratio_test(fit, requests, smaller) if requests.blrt and k > 1 else None
+        findings = Findings(
+            errors, goodness, self.classification(fit), residuals, ratio_test, distal, tuple(remarks)
+        )
+        return replace(self.under_design(fit), findings=findings)
+
+    def under_design(self, fit: ClassFit) -> ClassFit:
+        """Strata and clusters do not change a fit, and so may come after it."""
+        return replace(fit, sampling=self.survey.sampling)
+
+    def errors(self, fit: ClassFit, requests: Requests) -> Errors:
+        survey, parameters = self.survey, self._parameters(fit)
+        requests.check(survey)
+        method = cast(Method, requests.errors or ("sandwich" if survey.design else "hessian"))
+        if not (fit.identified or survey.is_regression):
+            return marked(parameters, method, np.full(parameters.boundary.shape, np.nan), None)
+        if method == "bootstrap":
+            return bootstrap.bootstrap_errors(fit, survey, parameters, requests.replicates)
+        if not self._is_within_reach(fit, fit.n_classes):
+            raise InputError(
+                f"With {fit.n_parameters:,} parameters and {fit.probs.shape[1]:,} answers, the information matrix "
+                "is beyond the limit. Use the bootstrap (--errors bootstrap), or fewer items."
+            )
+        errors = analytic_errors(parameters, survey, method)
+        if fit.membership and not fit.regression and fit.n_classes > 1:
+            return replace(errors, coefficients=self._third_step(fit).coefficients(fit.membership.whitened))
+        return errors
+
+    def goodness(self, fit: ClassFit, requests: Requests, is_chosen: bool = False) -> Goodness | None:
+        """Where the chi-squared distribution does not hold, a chosen model's small table is bootstrapped unasked."""
+        survey = self.survey
+        requests.check(survey)
+        if self._table is None:
+            if requests.bootstrap_fit:
+                raise InputError(self.why_no_table)
+            return None
+        found = diagnostics.goodness(fit, survey, self._table)
+        starts = min(requests.replicate_starts, _GOODNESS_STARTS)
+        tested = partial(bootstrap.bootstrap_goodness, fit, survey, found, requests.replicates, starts)
+        if requests.bootstrap_fit:
+            return tested()
+        if (
+            requests.bootstrap_fit is None
+            and is_chosen
+            and found.p_g2 is None
+            and found.df > 0
+            and not survey.design
+        ):
+            rows = fit.n_rows if found.is_sparse or survey.is_regression else survey.patterns.n_patterns
+            if rows * len(fit.coding.items) * fit.n_classes <= _ROUTINE_BOOTSTRAP_WORK:
+                with suppress(InputError):  # counts that are not whole
+                    return tested()
+        return found
+
+    def ratio_test(self, fit: ClassFit, requests: Requests, smaller: ClassFit | None = None) -> RatioTest:
+        replace(requests, blrt=True).check(self.survey)
+        if fit.n_classes < 2:
+            raise InputError(
+                "The likelihood-ratio test compares K classes with K − 1, so K must be 2 or more."
+            )
+        smaller = smaller or fit_quietly(self.survey, fit.n_classes - 1, fit.record.settings, fit.smoothing)
+        return bootstrap.bootstrap_ratio(
+            fit, smaller, self.survey, requests.replicates, requests.replicate_starts
+        )
+
+    def classification(self, fit: ClassFit) -> Floats:
+        return self.survey.fitted.sum(partial(diagnostics.classification, self._estimate(fit)))
+
+    def residuals(self, fit: ClassFit) -> Floats:
+        if not self._is_within_reach(fit, 1):
+            raise InputError(f"Bivariate residuals are beyond the limit with {fit.probs.shape[1]:,} answers.")
+        estimate = self._estimate(fit)
+        if estimate.slopes is None:
+            return diagnostics.bivariate_residuals(estimate, np.multiply.outer(fit.shares, self._pair_counts))
+        return diagnostics.bivariate_residuals(
+            estimate, self.survey.fitted.sum(partial(diagnostics.pair_priors, estimate))
+        )
+
+    def distal(self, fit: ClassFit) -> tuple[Distal, ...]:
+        outcomes = self.survey.outcomes
+        if not outcomes or not (step := self._third_step(fit)).assignment.tells_classes_apart:
+            return ()
+        edges = np.cumsum([0, *(len(outcome.levels) for outcome in outcomes)]).tolist()
+        return tuple(map(step.distal, outcomes, map(slice, edges, edges[1:])))
+
+    def _third_step(self, fit: ClassFit) -> ThirdStep:
+        assignment = Assignment.of(self._estimate(fit), self.survey.cases)
+        parameters = Parameters(assignment.estimate, fit.n_rows, fit.smoothing)
+        return ThirdStep(self.survey, assignment, parameters, self._is_within_reach(fit, fit.n_classes))
+
+    def _estimate(self, fit: ClassFit) -> Estimate:
+        return Estimate.of(fit, self.survey.patterns.packing)
+
+    def _parameters(self, fit: ClassFit) -> Parameters:
+        return Parameters(self._estimate(fit), fit.n_rows, fit.smoothing)
+
+    def _is_within_reach(self, fit: ClassFit, n_classes: int) -> bool:
+        """Of sums over pairs of answers and of this many classes."""
+        n_sums = 8 * _vectors(n_classes) * fit.probs.shape[1] ** 2
+        return n_sums <= MOST_PAIR_SUMS and (n_classes == 1 or fit.n_parameters <= MOST_PARAMETERS)
+
+    def _is_routine(self, fit: ClassFit, n_classes: int) -> bool:
+        n_items = len(fit.coding.items)
+        work = self.survey.patterns.n_patterns * n_items**2 / 2 * _vectors(n_classes)
+        is_small = n_classes * (fit.probs.shape[1] - n_items) <= _ROUTINE_PARAMETERS
+        is_quick = n_items <= _ROUTINE_ITEMS or work <= _ROUTINE_PAIR_WORK
+        return is_small and is_quick and self._is_within_reach(fit, n_classes)
+
+    @cached_property
+    def _pair_counts(self) -> Floats:
+        return self.survey.fitted.sum(partial(diagnostics.pair_counts, self.survey.patterns.packing))
+
+    @cached_property
+    def _table(self) -> Rows | None:
+        patterns = self.survey.patterns
+        if patterns.n_patterns > MOST_TABLE_ROWS:
+            return None
+        table = diagnostics.complete_table(patterns.blocks, patterns.packing)
+        return table if table.n_rows else None
+
+    @property
+    def why_no_table(self) -> str:
+        if self.survey.patterns.n_patterns > MOST_TABLE_ROWS:
+            return f"There is no G² or X², since there are more than {MOST_TABLE_ROWS:,} different rows."
+        return "There is no G² or X², since no row answers every item."
+
+
+def _vectors(n_classes: int) -> int:
+    """Of eight, that hold the pairs of classes."""
+    return -(-n_classes * (n_classes + 1) // 16)

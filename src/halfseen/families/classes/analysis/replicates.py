@@ -1,0 +1,115 @@
+"""Bootstrap replicates as runs of one EM climb. A run's last parameter is the number of its replicate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from halfseen.arrays import Floats
+from halfseen.data.sources import Memory
+from halfseen.em import progress
+from halfseen.em.climb import Run
+from halfseen.em.contract import Model, Statistics
+from halfseen.em.search import best_of_teams
+from halfseen.em.settings import Settings
+from halfseen.families.classes.cases import Cases
+
+_BATCH_CELLS = 1 << 21  # of weights and parameters, over the runs that climb together
+
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some replicates: the same rows with a line of weights for each, or else rows of their own."""
+
+    blocks: Sequence[Cases]
+
+    def __len__(self) -> int:
+        return len(self.blocks) * len(self.blocks[0].weights)
+
+    def __getitem__(self, replicate: int) -> Cases:
+        if len(self.blocks) > 1:
+            return self.blocks[replicate]
+        return replace(self.blocks[0], weights=self.blocks[0].weights[[replicate]])
+
+    def fit(
+        self, model: Model[Any], starts: Floats, settings: Settings, rng: np.random.Generator | None = None
+    ) -> list[Run]:
+        """Each replicate's best run from `starts`, replicates × starts × parameters, which `rng` warms."""
+        numbers = np.broadcast_to(np.arange(len(self)).reshape(-1, 1, 1), (*starts.shape[:2], 1))
+        runs = best_of_teams(
+            _Replicates(model), Memory([self], 1), np.dstack([starts, numbers]), settings, rng
+        )
+        return [replace(run, params=run.params[:-1]) for run in runs]
+
+
+def in_batches(
+    work: Callable[[np.random.Generator, int], Sequence[Found]],
+    replicates: int,
+    cells: float,
+    seed: Sequence[int],
+    threads: int,
+) -> list[Found]:
+    """What `work` finds in each replicate, which has this many cells. The batches do not depend on the threads."""
+    n_batches = min(replicates, 2 * int(np.ceil(replicates * cells / (2 * _BATCH_CELLS))))
+    if replicates * cells < _BATCH_CELLS / 32:
+        n_batches = 1
+    sizes = np.diff(replicates * np.arange(n_batches + 1) // n_batches).tolist()
+    found: list[Found] = []
+    batches = Memory(list(enumerate(sizes)), threads).gather(partial(_seeded, work, seed))
+    with progress.stage(f"Bootstrap of {replicates:,} replicates"):
+        for batch in batches:
+            found += batch
+    return found
+
+
+def _seeded(
+    work: Callable[[np.random.Generator, int], Sequence[Found]], seed: Sequence[int], batch: tuple[int, int]
+) -> Sequence[Found]:
+    return work(np.random.default_rng([*seed, batch[0]]), batch[1])
+
+
+@dataclass(frozen=True)
+class _Replicates(Model[Batch]):
+    model: Model[Any]
+
+    def start(self, rng: np.random.Generator, runs: int) -> Floats:
+        return _tagged(self.model.start(rng, runs), np.zeros(runs))
+
+    def expect(self, params: Floats, block: Batch) -> Statistics:
+        own, replicates = _untagged(params), params[:, -1].astype(np.intp)
+        if len(block.blocks) == 1:
+            (rows,) = block.blocks
+            return self.model.expect(
+                own, replace(rows, weights=rows.weights[replicates]) if len(block) > 1 else rows
+            )
+        edges = np.flatnonzero(np.diff(replicates, prepend=-1, append=-1)).tolist()
+        parts = [self.model.expect(own[a:b], block.blocks[replicates[a]]) for a, b in pairwise(edges)]
+        return Statistics(
+            np.concatenate([part.counts for part in parts]),
+            np.concatenate([part.log_likelihood for part in parts]),
+        )
+
+    def maximize(self, params: Floats, counts: Floats) -> Floats:
+        return _tagged(self.model.maximize(_untagged(params), counts), params[:, -1])
+
+    def log_prior(self, params: Floats) -> Floats | float:
+        return self.model.log_prior(params[:, :-1])
+
+    def repair(self, leap: Floats, safe: Floats) -> Floats:
+        return _tagged(self.model.repair(_untagged(leap), _untagged(safe)), safe[:, -1])
+
+    def soften(self, counts: Floats, strength: Floats) -> Floats:
+        return self.model.soften(counts, strength)
+
+
+def _tagged(params: Floats, replicates: np.ndarray) -> Floats:
+    return np.concatenate([params, replicates[:, np.newaxis]], axis=1)
+
+
+def _untagged(params: Floats) -> Floats:
+    return params[:, :-1].copy()

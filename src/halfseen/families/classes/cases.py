@@ -1,0 +1,88 @@
+"""A block of rows with all that belongs to them: covariates, outcomes and their place in the survey design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.patterns import collapse, only
+from halfseen.families.classes.kernels import Packing
+from halfseen.families.classes.patterns import Rows
+
+
+@dataclass(frozen=True)
+class Cases(Rows):
+    """The weights are those of the fit: counts times survey weights, and 0 for a row that it leaves out."""
+
+    terms: Floats
+    """Terms × padded rows, whitened. The first is the intercept. All are 0 in a row that lacks a covariate."""
+    counts: Floats
+    """How many respondents each row stands for."""
+    groups: Ints
+    """Each row's group in the design."""
+    outcomes: Floats
+    """The levels of all distal outcomes × rows."""
+
+    @classmethod
+    def around(
+        cls,
+        rows: Rows,
+        terms: Floats | None = None,
+        counts: Floats | None = None,
+        groups: Ints | None = None,
+        outcomes: Floats | None = None,
+    ) -> "Cases":
+        n_rows = rows.n_rows
+        padded = np.broadcast_to(1.0, (1, rows.weights.shape[1]))
+        if terms is not None:
+            padded = np.zeros((len(terms), rows.weights.shape[1]))
+            padded[:, :n_rows] = terms
+        return cls(
+            **{name: getattr(rows, name) for name in Rows.__dataclass_fields__},
+            terms=padded,
+            counts=rows.weights[0, :n_rows] if counts is None else counts,
+            groups=np.broadcast_to(0, n_rows) if groups is None else groups,
+            outcomes=np.empty((0, n_rows)) if outcomes is None else outcomes,
+        )
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Cases"]) -> "Cases":
+        parts = [(one.packed(), one.w, one.x, one.counts, one.groups, one.outcomes) for one in blocks]
+        packed, weights, *others = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        return cls.around(Rows.of(packed, weights), *others)
+
+    @classmethod
+    def distinct(cls, packed: Ints, terms: Floats, weights: Floats | None) -> "Cases":
+        """Rows with the same answers and covariates as one. Those without an answer or a weight go."""
+        words = np.ascontiguousarray(terms[1:].T).view(np.uint16).T
+        keys, weights = collapse(np.vstack([packed, words]), weights)
+        keys, weights = only(keys[: len(packed)].any(axis=0), keys, weights)
+        values = np.ascontiguousarray(keys[len(packed) :].T).view(np.float64).T
+        return cls.around(Rows.of(keys[: len(packed)], weights), np.vstack([np.ones(len(weights)), values]))
+
+    @property
+    def w(self) -> Floats:
+        """The weights without padding."""
+        return self.weights[0, : self.n_rows]
+
+    @property
+    def x(self) -> Floats:
+        """The terms without padding."""
+        return self.terms[:, : self.n_rows]
+
+    def collapsed(self) -> "Cases":
+        return self.distinct(self.packed(), self.x, self.w * self.x[0])
+
+
+def cells_of(rows: Rows, packing: Packing) -> Ints:
+    """Items × rows: the cell of each answer. A blank has the cell after the last."""
+    first_cells, packed = packing.first_cells.tolist(), rows.packed()
+    cells = np.empty((len(first_cells) - 1, rows.n_rows), np.uint32)
+    for group, codes in enumerate(packed.astype(np.intp)):
+        digits = np.arange(packing.first_entries[group + 1] - packing.first_entries[group], dtype=np.uint32)
+        for item in range(packing.first_items[group], packing.first_items[group + 1]):
+            digits, digit = np.divmod(digits, first_cells[item + 1] - first_cells[item] + 1)
+            table = np.where(digit, digit + first_cells[item] - 1, first_cells[-1])
+            table.take(codes, out=cells[item], mode="wrap")
+    return cells

@@ -1,0 +1,119 @@
+"""A survey's strata and clusters, and the variance of a total under them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.sources import Source
+from halfseen.data.table import Piece
+from halfseen.errors import InputError, counted, note
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What a saved model says of its survey design."""
+
+    weights: str | None
+    strata: str | None
+    cluster: str | None
+    n_strata: int
+    n_units: float
+    """Clusters, or else respondents."""
+
+    @property
+    def columns(self) -> tuple[str | None, ...]:
+        return self.weights, self.strata, self.cluster
+
+    @property
+    def dof(self) -> float:
+        return self.n_units - self.n_strata
+
+    def refuse(self, what: str) -> InputError:
+        return InputError(
+            f"{what} assumes a simple random sample, and is invalid with survey weights, strata or clusters. "
+            "Use the information criteria, the bivariate residuals and the design-based errors."
+        )
+
+
+@dataclass(frozen=True)
+class Design:
+    """Rows fall into groups: their clusters, or else their strata. Clusters are nested within strata."""
+
+    sampling: Sampling
+    groups: pl.DataFrame
+    """The stratum, cluster and position of each group."""
+    strata: Ints
+    """Of each group."""
+    sizes: Floats
+    """The number of units in each stratum."""
+
+    @classmethod
+    def of(
+        cls, pieces: Source[Piece], weights: str | None, strata: str | None, cluster: str | None
+    ) -> "Design":
+        found = pl.concat(pieces.gather(partial(_group_sizes, strata, cluster)))
+        groups = found.group_by("stratum", "cluster").sum().sort("stratum", "cluster").with_row_index("group")
+        of_group = groups["stratum"].rle_id().to_numpy().astype(np.int64)
+        sizes = np.bincount(of_group, None if cluster else groups["count"].to_numpy()).astype(float)
+        sampling = Sampling(weights, strata, cluster, len(sizes), float(sizes.sum()))
+        unit = "cluster" if cluster else "respondent"
+        if sampling.dof < 1:
+            raise InputError(
+                f"The design has {counted(sampling.n_units, unit)} in {counted(len(sizes), 'stratum', 'strata')}"
+                ", which leaves nothing to estimate a variance from. Check the strata and cluster columns."
+            )
+        if n_lonely := int((sizes <= 1).sum()):
+            lonely = counted(n_lonely, "stratum", "strata")
+            note(f"Compared with the whole sample, for want of a second {unit}: {lonely}.")
+        return cls(sampling, groups.drop("count"), of_group, sizes)
+
+    @property
+    def is_clustered(self) -> bool:
+        return self.sampling.cluster is not None
+
+    @property
+    def inflation(self) -> Floats:
+        """n / (n − 1) for each stratum."""
+        return np.where(self.sizes > 1, self.sizes / np.maximum(self.sizes - 1, 1e-9), 1.0)
+
+    def groups_in(self, piece: Piece) -> Ints:
+        keys = _keys(self.sampling.strata, self.sampling.cluster, piece)
+        found = keys.join(self.groups, ["stratum", "cluster"], "left", maintain_order="left")
+        return found["group"].fill_null(0).to_numpy().astype(np.int64)  # only a row counted 0 times has none
+
+    def covariance(self, parts: Iterable[tuple[Ints, Floats]], within: Callable[[], Floats]) -> Floats:
+        """Of a total that is 0 over the sample, from the totals of the groups in each block.
+
+        Where respondents are the units, `within` gives the inflated sum of their own outer products.
+        """
+        totals = None
+        for groups, part in parts:
+            totals = np.zeros((len(self.strata), part.shape[1])) if totals is None else totals
+            totals[groups] += part
+        assert totals is not None
+        by_stratum = np.add.reduceat(totals, np.flatnonzero(np.diff(self.strata, prepend=-1)))
+        by_stratum *= np.sqrt((self.sizes > 1) * self.inflation / self.sizes)[:, np.newaxis]
+        totals *= np.sqrt(self.inflation[self.strata])[:, np.newaxis]
+        return (totals.T @ totals if self.is_clustered else within()) - by_stratum.T @ by_stratum
+
+
+def _keys(strata: str | None, cluster: str | None, piece: Piece) -> pl.DataFrame:
+    keys = {}
+    for role, name in (("stratum", strata), ("cluster", cluster)):
+        column = pl.zeros(len(piece), pl.Int8, eager=True) if name is None else piece.series(name)
+        column = column.fill_nan(None) if column.dtype.is_float() else column
+        if name is not None and column.has_nulls():
+            place = piece.place(column.is_null().arg_true()[0], name)
+            raise InputError(f"{place} is blank, and every row needs its {role}. Fill it, or drop the row.")
+        keys[role] = column if column.dtype.is_numeric() else column.cast(pl.String)
+    return pl.DataFrame(keys)
+
+
+def _group_sizes(strata: str | None, cluster: str | None, piece: Piece) -> pl.DataFrame:
+    counts = pl.Series("count", np.ones(len(piece)) if piece.weights is None else piece.weights)
+    rows = _keys(strata, cluster, piece).with_columns(counts).filter(pl.col("count") > 0)
+    return rows.group_by("stratum", "cluster").sum()

@@ -1,0 +1,117 @@
+"""Covariates, outcomes and design columns as Python users pass them: as data, or as names of columns of X."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from halfseen.data.frames import as_piece, as_series, is_pandas
+from halfseen.errors import InputError, counted, listing, note
+from halfseen.families.classes.survey import Roles
+
+_STEMS = {"covariates": "x", "distal": "y"}
+_DESIGN = ("survey_weights", "strata", "cluster")
+ROLES = (*_STEMS, *_DESIGN)
+
+
+class Beside:
+    """What comes with X. `covariates` are the names that a fitted model has for its own."""
+
+    def __init__(self, X: Any, given: Mapping[str, Any], covariates: Sequence[str] | None = None) -> None:
+        for unknown in given.keys() - set(ROLES):
+            raise TypeError(f"Unexpected argument {unknown!r}.")
+        given = {role: values for role, values in given.items() if values is not None}
+        self._X, self._own = (
+            X,
+            [str(name) for name in getattr(X, "columns", ())] if given or covariates else [],
+        )
+        self._columns: dict[str, pl.Series] = {}
+        self.categorical: list[str] = []
+        """The columns whose type says that their numbers are categories."""
+        self._names = {role: self._add(role, values, covariates) for role, values in given.items()}
+        if covariates and "covariates" not in given and set(covariates) <= set(self._own):
+            self._names["covariates"] = list(covariates)
+        if covariates is not None:
+            self._check_covariates(covariates)
+
+    def frame(self) -> pl.DataFrame | None:
+        if len({len(column) for column in self._columns.values()}) > 1:
+            lengths = [
+                f"{name!r} has {counted(len(column), 'row')}" for name, column in self._columns.items()
+            ]
+            raise InputError(f"Each column needs a value for every row of X, but {listing(lengths, 6, str)}.")
+        return pl.DataFrame(self._columns) if self._columns else None
+
+    def roles(self, steps: int = 1) -> Roles:
+        if shadowed := [name for name in self._columns if name in self._own]:
+            note(f"Not taken as items, since they are also passed beside X: {listing(shadowed)}.")
+        weights, strata, cluster = (self._names.get(role, [None])[0] for role in _DESIGN)
+        return Roles(
+            self._names.get("covariates", ()), self._names.get("distal", ()), weights, strata, cluster, steps
+        )
+
+    def _add(self, role: str, values: Any, covariates: Sequence[str] | None) -> list[Any]:
+        listed = [values] if isinstance(values, str) else values if isinstance(values, list | tuple) else None
+        if (
+            listed is not None
+            and all(isinstance(name, str) for name in listed)
+            and (isinstance(values, str) or len(listed) != len(self._X) or set(listed) <= set(self._own))
+        ):
+            names = list(listed)
+            if lacking := [name for name in names if name not in self._own]:
+                raise InputError(
+                    f"{role} names {listing(lacking, 3)}, but X has no such column, nor as many rows."
+                )
+            declared = [name for name in names if is_pandas(self._X) and _is_category(self._X.get(name))]
+        else:
+            names, declared = self._add_data(role, values, covariates if role == "covariates" else None)
+        if role in _DESIGN and len(names) != 1:
+            raise InputError(f"{role} must be one column, not {len(names)}.")
+        self.categorical += declared
+        return names
+
+    def _add_data(self, role: str, values: Any, known: Sequence[str] | None) -> tuple[list[str], list[str]]:
+        labelled = _labelled_columns(role, values)
+        is_anonymous = len(labelled) == 1 or all(not label or label.isdecimal() for label, _ in labelled)
+        if known is not None and is_anonymous and len(labelled) == len(known):
+            labelled = [(name, column) for name, (_, column) in zip(known, labelled, strict=True)]
+        names, declared = [], []
+        for position, (label, column) in enumerate(labelled):
+            is_named = (bool(label) and not label.isdecimal()) or label in (known or ())
+            name = label if is_named else f"{_STEMS[role]}{position}" if role in _STEMS else role
+            series = as_series(name, column)
+            while not self._columns.get(name, series).equals(series) or (not is_named and name in self._own):
+                name += "_"
+            self._columns[name] = series.alias(name)
+            names.append(name)
+            declared += [name] if _is_category(column) else []
+        return names, declared
+
+    def _check_covariates(self, known: Sequence[str]) -> None:
+        given = self._names.get("covariates", [])
+        if given and not known:
+            raise InputError("This model was fitted without covariates, so it takes none.")
+        if lacking := [name for name in known if name not in given]:
+            raise InputError(
+                f"This model was fitted with {counted(len(known), 'covariate')}, and {listing(lacking)} "
+                "is not given. Pass covariates= as in fit; a row may have blanks there."
+            )
+        self._names["covariates"] = list(known)
+
+
+def _labelled_columns(role: str, values: Any) -> list[tuple[str, Any]]:
+    if is_pandas(values) or isinstance(values, Mapping):
+        return [(str(label), column) for label, column in values.items()]
+    if isinstance(values, pl.Series) or is_pandas(values, "Series"):
+        return [("" if values.name is None else str(values.name), values)]
+    if not isinstance(values, pl.DataFrame | pl.LazyFrame):
+        if np.ndim(values) == 1:
+            return [("", values)]
+        if np.ndim(values) != 2:
+            raise InputError(f"{role} must be a column or a table, with a row for each row of X.")
+    return [(column.name, column) for column in as_piece(values).frame()]
+
+
+def _is_category(column: Any) -> bool:
+    return is_pandas(column, "Series") and column.dtype.name == "category"

@@ -1,0 +1,157 @@
+"""Covariates of class membership: their terms, and a fitted multinomial logit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from halfseen.arrays import Floats
+from halfseen.data.sources import Source
+from halfseen.data.table import Piece
+from halfseen.errors import InputError, listing
+from halfseen.families.classes.variables import Variable, term_positions, term_values, terms_of
+
+MOST_TERMS = 200
+_COLLINEAR = 1e-13  # the least eigenvalue of the terms' correlations that is more than rounding
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The design matrix of some covariates. Fits work on it whitened, so that units and years do no harm."""
+
+    covariates: tuple[Variable, ...]
+    means: Floats
+    covariance: Floats
+    """Of the terms after the intercept, as are `means`."""
+    spans: Floats
+    """For each of those, the round numbers between which it is plotted."""
+    steps: int
+    n_lacking: float
+    """The rows that have answers, but lack a covariate."""
+
+    def __post_init__(self) -> None:
+        size = len(self.names) - 1
+        shapes = self.means.shape, self.covariance.shape, self.spans.shape
+        if shapes != ((size,), (size, size), (size, 2)) or not (self.deviations > 0).all():
+            raise InputError("The means and covariance do not suit the covariates.")
+
+    @classmethod
+    def of(
+        cls, covariates: tuple[Variable, ...], pieces: Source[Piece], steps: int, n_lacking: float
+    ) -> "Terms":
+        names = terms_of(covariates)
+        if len(names) > MOST_TERMS:
+            raise InputError(
+                f"The covariates have {len(names):,} terms, and the limit is {MOST_TERMS}. "
+                "Use fewer, or group their categories."
+            )
+        values = pieces.map(partial(_weighted_values, covariates))
+        totals = values.sum(_totals)
+        means = totals[1:] / totals[0]
+        covariance = values.sum(partial(_products, means)) / totals[0]
+        _refuse_collinear(names[1:], covariance)
+        ends = np.hstack(list(values.gather(_ends)))
+        reach = 3 * np.sqrt(covariance.diagonal())
+        lows, highs = np.maximum(ends.min(axis=1), means - reach), np.minimum(ends.max(axis=1), means + reach)
+        step = 10 ** np.floor(np.log10(highs - lows) - 1)
+        spans = np.column_stack([np.floor(lows / step) * step, np.ceil(highs / step) * step])
+        return cls(covariates, means, covariance, spans, steps, n_lacking)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return terms_of(self.covariates)
+
+    @cached_property
+    def positions(self) -> list[range]:
+        """The terms of each covariate."""
+        return term_positions(self.covariates)
+
+    @cached_property
+    def deviations(self) -> Floats:
+        return np.sqrt(self.covariance.diagonal())
+
+    @cached_property
+    def basis(self) -> Floats:
+        """The whitened terms are this times the terms, and the coefficients are the whitened ones times this."""
+        correlations = self.covariance / np.outer(self.deviations, self.deviations)
+        basis = np.eye(len(self.names))
+        basis[1:, 1:] = np.linalg.inv(np.linalg.cholesky(correlations)) / self.deviations
+        basis[1:, 0] = -basis[1:, 1:] @ self.means
+        return basis
+
+    def whitened(self, piece: Piece) -> Floats:
+        """Terms × rows, all 0 where a row lacks a covariate."""
+        values = term_values(self.covariates, piece)
+        is_complete = ~np.isnan(values).any(axis=0)
+        # Not BLAS, whose rounding depends on a row's place: equal rows must stay equal, to be collapsed.
+        values[1:] = np.einsum("ij,jn->in", self.basis[1:, 1:], values[1:] - self.means[:, np.newaxis])
+        return np.where(is_complete, values, 0.0)
+
+
+@dataclass(frozen=True)
+class Membership:
+    terms: Terms
+    logits: Floats
+    """Classes × terms. Only the differences between classes mean anything."""
+
+    def __post_init__(self) -> None:
+        if self.logits.shape[1:] != (len(self.terms.names),) or not np.isfinite(self.logits).all():
+            raise InputError("The coefficients do not suit the covariates.")
+
+    @property
+    def coef(self) -> Floats:
+        """(Classes − 1) × terms, against class 0."""
+        return self.logits[1:] - self.logits[0]
+
+    @property
+    def whitened(self) -> Floats:
+        return np.linalg.solve(self.terms.basis.T, self.logits.T).T
+
+    def reordered(self, order: Sequence[int]) -> "Membership":
+        return replace(self, logits=self.logits[order])
+
+    def log_priors(self, piece: Piece) -> Floats:
+        """Classes × rows, NaN where a row lacks a covariate."""
+        return log_softmax(self.logits @ term_values(self.terms.covariates, piece))
+
+
+def log_softmax(logits: Floats) -> Floats:
+    """Over the first axis."""
+    shifted = logits - logits.max(axis=0)
+    return shifted - np.log(np.exp(shifted).sum(axis=0))
+
+
+def _weighted_values(covariates: Sequence[Variable], piece: Piece) -> tuple[Floats, Floats]:
+    assert piece.weights is not None
+    used = piece.weights > 0
+    return term_values(covariates, piece)[:, used], piece.weights[used]
+
+
+def _totals(block: tuple[Floats, Floats]) -> Floats:
+    return block[0] @ block[1]
+
+
+def _products(means: Floats, block: tuple[Floats, Floats]) -> Floats:
+    centred = block[0][1:] - means[:, np.newaxis]
+    return (centred * block[1]) @ centred.T
+
+
+def _ends(block: tuple[Floats, Floats]) -> Floats:
+    values = block[0][1:]
+    return np.column_stack([values.min(axis=1), values.max(axis=1)]) if values.size else values
+
+
+def _refuse_collinear(names: Sequence[str], covariance: Floats) -> None:
+    deviations = np.sqrt(covariance.diagonal())
+    if wild := [name for name, size in zip(names, deviations, strict=True) if not 1e-150 < size < 1e150]:
+        raise InputError(
+            f"The values of {listing(wild)} are too large or too small to work with. Rescale them."
+        )
+    values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
+    if values[0] < _COLLINEAR * len(names):
+        tied = [name for name, loading in zip(names, vectors[:, 0], strict=True) if abs(loading) > 1e-4]
+        raise InputError(
+            f"These covariates determine each other, so their effects cannot be told apart: {listing(tied)}. "
+            "Leave one out."
+        )
