@@ -36,6 +36,10 @@ app.command(
 )
 app.command("halfseen.cli.predict:command", name="predict", help="Give each row's class and probabilities.")
 app.command("halfseen.cli.score:command", name="score", help="Say how well a model suits some data.")
+fit.command("halfseen.cli.fit_recommender:command", name="recommender", help="Learn who will like what.")
+app.command(
+    "halfseen.cli.recommend:command", name="recommend", help="Recommend items to a user or a newcomer."
+)
 app.command("halfseen.cli.impute:command", name="impute", help="Fill a table's blanks.")
 app.command("halfseen.cli.sample:command", name="sample", help="Draw new rows from a model.")
 app.command("halfseen.cli.query:command", name="query", help="Ask a Bayesian network about some nodes.")

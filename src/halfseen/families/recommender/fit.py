@@ -1,0 +1,86 @@
+"""A table of ratings in, a fitted recommender out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from halfseen.data.table import Table
+from halfseen.em import progress
+from halfseen.em.search import Record
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError, check_number, counted, note
+from halfseen.families.recommender.advisor import People
+from halfseen.families.recommender.catalog import Catalog
+from halfseen.families.recommender.choosing import choose
+from halfseen.families.recommender.ids import Ids
+from halfseen.families.recommender.layout import Layout, Long
+from halfseen.families.recommender.ratings import LIKES_ALONE, Ratings
+from halfseen.families.recommender.result import RecommenderFit, Trial
+from halfseen.families.recommender.training import Baseline
+
+STARTS = 16
+TOL = 1e-3
+"""Looser than for other models: further iterations change the average of the starts by next to nothing."""
+MOST_GROUPS = 200
+_SHRINKAGES = (0.01, 1e6)
+
+
+@dataclass(frozen=True)
+class Options:
+    """None leaves the groups or the shrinkage to be chosen."""
+
+    n_groups: int | None = None
+    shrinkage: float | None = None
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.n_groups is not None:
+            check_number("n_classes (--k)", self.n_groups, 1, MOST_GROUPS, whole=True)
+        if self.shrinkage is not None:
+            check_number("shrinkage (--shrinkage)", self.shrinkage, *_SHRINKAGES)
+        if self.threshold is not None:
+            check_number("threshold (--threshold)", self.threshold, -1e15, 1e15)
+
+
+def fit_recommender(
+    table: Table,
+    layout: Layout,
+    options: Options,
+    settings: Settings,
+    catalog_of: Callable[[Ids], Catalog] = Catalog,
+) -> RecommenderFit:
+    threshold = None if options.threshold is None else float(options.threshold)
+    ratings = Ratings.of(table, layout, threshold)
+    _check_both_verdicts(ratings, table.origin, threshold)
+    catalog = catalog_of(ratings.items)
+    n_groups, shrinkage = options.n_groups, options.shrinkage
+    trials: tuple[Trial, ...] = ()
+    with progress.stage():
+        if n_groups is None or shrinkage is None:
+            best, trials = choose(ratings.blocks, ratings.tally, n_groups, shrinkage, settings)
+            n_groups, shrinkage = best.n_groups, best.shrinkage
+        with progress.stage(counted(n_groups, "group")):
+            baseline = Baseline.of(ratings.blocks, ratings.tally)
+            tastes, run = baseline.fit(int(n_groups), shrinkage, settings.starts or STARTS, settings)
+    if settings.tol is not None and not run.converged:
+        note(
+            f"The best start had not converged after {counted(len(run.history) - 1, 'iteration')}. Raise max_iter."
+        )
+    record = Record(settings, run.history, run.converged, tastes.n_starts)
+    columns = (layout.user, layout.item, layout.rating or "") if isinstance(layout, Long) else ()
+    people = People(ratings.users, ratings.histories())
+    return RecommenderFit(
+        catalog, people, tastes, float(shrinkage), record, trials, threshold, columns, table.missing
+    )
+
+
+def _check_both_verdicts(ratings: Ratings, origin: str, threshold: float | None) -> None:
+    dislikes, likes = ratings.tally.sum(axis=0)
+    if likes and dislikes:
+        return
+    remedy = (
+        "Add ratings of the other kind, with 1 for liked and 0 for disliked."
+        if threshold is None
+        else f"Liked means {threshold:g} or more: choose a {'higher' if likes else 'lower'} --threshold."
+    )
+    kind = "likes" if likes else "dislikes"
+    raise InputError(f"There are {kind} only in {origin}, and that will not do. {LIKES_ALONE} {remedy}")

@@ -1,0 +1,158 @@
+"""The two models that the EM driver fits in turn: the offsets alone, and then the taste groups around them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halfseen.arrays import Floats
+from halfseen.compiled.lanes import WIDTH
+from halfseen.em.contract import Model, Statistics
+from halfseen.families.recommender import kernels
+from halfseen.families.recommender.histories import Histories
+from halfseen.families.recommender.kernels import USER_TOTALS
+
+_OVERALL_PRECISION = 0.01
+_SLOPE_PRECISION = 10.0
+_VARIANCES = (0.01, 9.0)
+_TRUST = 0.5  # the weight of the variance so far against its estimate; that of a few dozen users or items
+_FIRST_SPREAD = 0.3  # of a start's deviations, as a share of the prior's
+_FURTHEST = 12.0  # of a logit after a leap, so that no probability rounds to 0 or 1
+
+
+@dataclass(frozen=True)
+class Offsets(Model[Histories]):
+    """logit p = item's logit + user's offset. The parameters are the overall logit, then the items'."""
+
+    n_items: int
+    user_variance: float = 0.7
+    item_variance: float = 0.7
+    has_one_optimum = True
+
+    def start(self, rng: np.random.Generator, runs: int) -> Floats:
+        return np.zeros((runs, 1 + self.n_items))
+
+    def expect(self, params: Floats, block: Histories) -> Statistics:
+        counts, scratch = np.zeros((len(params), USER_TOTALS + 2 * self.n_items)), _scratch(block)
+        totals = [
+            kernels.sweep_offsets(
+                block.starts, block.codes, np.exp(-own[1:]), self.user_variance, scratch, sums
+            )
+            for own, sums in zip(params, counts, strict=True)
+        ]
+        return Statistics(counts, np.array(totals))
+
+    def maximize(self, params: Floats, counts: Floats) -> Floats:
+        moved = kernels.newton_step(params, np.ascontiguousarray(counts[:, USER_TOTALS:]), *self._prior)
+        # Moving the users' mean offset into the items changes no probability, and EM alone would creep there.
+        doubt = _OVERALL_PRECISION * self.user_variance
+        return moved + (counts[:, 1:2] - doubt * moved[:, :1]) / (counts[:, :1] + doubt)
+
+    def log_prior(self, params: Floats) -> Floats:
+        return kernels.log_priors(params, *self._prior)
+
+    def repair(self, leap: Floats, safe: Floats) -> Floats:
+        return leap.clip(-_FURTHEST, _FURTHEST)
+
+    def of_users(self, params: Floats, block: Histories) -> Floats:
+        """The users' offsets under one run's parameters."""
+        odds = np.exp(-params[1:])
+        return kernels.user_offsets(block.starts, block.codes, odds, self.user_variance, _scratch(block))
+
+    def with_variances_of(self, params: Floats, counts: Floats) -> "Offsets":
+        """With the variances that one scoring step on the offsets' marginal likelihood gives."""
+        variance, curvatures = self.item_variance, counts[USER_TOTALS + 1 :: 2]
+        weights = 1 / (1 + curvatures * variance)
+        excess = np.square((params[1:] - params[0]) / variance) - curvatures * np.square(weights)
+        items = _variance(variance, excess.sum(), np.square(curvatures * weights).sum())
+        users = _variance(self.user_variance, counts[2], counts[3])
+        return replace(self, user_variance=users, item_variance=items)
+
+    @cached_property
+    def _prior(self) -> tuple[Floats, float, float]:
+        return np.ones(self.n_items), 1 / self.item_variance, _OVERALL_PRECISION
+
+
+def _variance(before: float, excess: float, information: float) -> float:
+    return float(np.clip((excess + _TRUST * before) / (information + _TRUST), *_VARIANCES))
+
+
+def _scratch(block: Histories) -> Floats:
+    return np.empty(block.longest + WIDTH)
+
+
+@dataclass(frozen=True)
+class Expectations(Histories):
+    """Ratings whose codes name rows of deviations, not items."""
+
+    odds: NDArray[np.float32]
+    """Against each rating being a like, by the offsets alone."""
+
+
+@dataclass(frozen=True)
+class Groups(Model[Expectations]):
+    """A mixture of groups, each with a deviation for each row, whose prior has the mean slope × fame.
+
+    The parameters are the groups' log shares, then for each group its slope and its deviations.
+    """
+
+    n_groups: int
+    shrinkage: float
+    fame: Floats
+    """For each row, the centred log of how many have rated its items."""
+
+    @property
+    def size(self) -> int:
+        return self.n_groups * (2 + len(self.fame))
+
+    @property
+    def together(self) -> int:
+        """The runs that share a vector."""
+        return max(1, WIDTH // self.n_groups)
+
+    def start(self, rng: np.random.Generator, runs: int) -> Floats:
+        params = rng.random((runs, self.size))
+        params -= 0.5
+        params *= _FIRST_SPREAD * (12 / self.shrinkage) ** 0.5
+        params[:, : self.n_groups] = 0.0
+        return params
+
+    def log_shares(self, params: Floats) -> Floats:
+        logs = params[:, : self.n_groups]
+        return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
+
+    def by_group(self, values: Floats) -> Floats:
+        """Of parameters or counts, those that follow the shares: a row for each group of each run."""
+        return values[:, self.n_groups :].reshape(len(values) * self.n_groups, -1)
+
+    def expect(self, params: Floats, block: Expectations) -> Statistics:
+        k, log_shares = self.n_groups, self.log_shares(params)
+        counts, totals = np.empty((len(params), k * (1 + 2 * len(self.fame)))), np.empty(len(params))
+        for first in range(0, len(params), self.together):
+            runs = slice(first, first + self.together)
+            members, sums, totals[runs] = kernels.sweep_groups(
+                log_shares[runs],
+                self.by_group(params[runs]),
+                block.starts,
+                block.codes,
+                block.odds,
+                block.longest,
+            )
+            counts[runs, :k], counts[runs, k:] = members.reshape(-1, k), sums.reshape(len(sums) // k, -1)
+        return Statistics(counts, totals)
+
+    def maximize(self, params: Floats, counts: Floats) -> Floats:
+        moved = kernels.newton_step(self.by_group(params), self.by_group(counts), *self._prior)
+        return np.hstack([np.log(counts[:, : self.n_groups] + 1), moved.reshape(len(params), -1)])
+
+    def log_prior(self, params: Floats) -> Floats:
+        priors = kernels.log_priors(self.by_group(params), *self._prior).reshape(len(params), -1)
+        return (priors + self.log_shares(params)).sum(axis=1)
+
+    def repair(self, leap: Floats, safe: Floats) -> Floats:
+        return leap.clip(np.minimum(safe, -_FURTHEST), np.maximum(safe, _FURTHEST))
+
+    @property
+    def _prior(self) -> tuple[Floats, float, float]:
+        return self.fame, self.shrinkage, _SLOPE_PRECISION

@@ -1,0 +1,129 @@
+"""What is said and shown about a recommender, and about one person."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from halfseen.errors import counted
+from halfseen.families.recommender.advisor import Advisor
+from halfseen.families.recommender.histories import Histories
+from halfseen.families.recommender.result import RecommenderFit
+from halfseen.report.convergence import convergence_plot, convergence_text
+from halfseen.report.document import Document, Grid, Part, Plot, Text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_POPULAR = 10
+_MOST_PLOTTED_GROUPS = 24
+_FOUR_DECIMALS = dict.fromkeys(("probability", "popularity", "log-loss"), ".4f")
+_TELLING = (
+    "The items that a group likes most above, and most below, the mean of all groups, well-rated items first. "
+    "The probabilities are those of a user who is neither generous nor harsh."
+)
+
+
+def describe(fit: RecommenderFit) -> Document:
+    advisor, n_starts = fit.advisor, fit.tastes.n_starts
+    parts: list[Part] = [_data_text(fit), convergence_text(replace(fit.record, starts=1))]
+    if n_starts > 1:
+        parts.append(
+            Text(f"Predictions average {n_starts} starts. The groups below are those of the best start.")
+        )
+    if fit.trials:
+        parts.append(_trials_grid(fit))
+    shares = pl.DataFrame({"group": advisor.labels, "share": fit.tastes.shares[0]})
+    if len(telling := advisor.telling()):
+        parts += [
+            Grid("Taste groups", shares, formats={"share": ".1%"}),
+            Plot(
+                "groups",
+                "What marks each group out",
+                partial(_draw_groups, advisor, telling),
+                f"{_TELLING} The tick is the mean.",
+            ),
+            Grid("Telling likes and dislikes", _readable(advisor, advisor.telling(3)), _TELLING),
+        ]
+    else:
+        parts.append(Text("No taste groups stand out: predictions rest on the offsets of users and items."))
+    least = int(np.quantile(advisor.raters, 0.25, weights=advisor.raters, method="inverted_cdf"))
+    popular = popularity_grid(advisor, advisor.popularity(_POPULAR, least), least)
+    title = f"Recommender: {counted(fit.tastes.n_groups, 'taste group')}"
+    return Document(title, [*parts, popular, convergence_plot({"": fit.record})])
+
+
+def popularity_grid(advisor: Advisor, ranking: pl.DataFrame, min_ratings: int) -> Grid:
+    caption = "The share of an item's raters who liked it"
+    caption += f", among items with at least {min_ratings:,} ratings." if min_ratings > 1 else "."
+    return Grid("Most liked", _readable(advisor, ranking), caption, _FOUR_DECIMALS, is_whole=True)
+
+
+def describe_person(advisor: Advisor, name: str, person: Histories, top: pl.DataFrame) -> Document:
+    groups, likes = advisor.groups(person), int((person.codes & 1).sum())
+    title = f"For {name}, with {counted(likes, 'like')} and {counted(len(person.codes) - likes, 'dislike')}"
+    parts: list[Part] = [
+        Grid("Taste groups", groups.select("group", "probability", "share"), formats={"probability": ".3f"})
+    ]
+    for group in (
+        groups.sort("probability", descending=True, maintain_order=True).head(3).iter_rows(named=True)
+    ):
+        marks = [f"{leaning} {group[leaning]}" for leaning in ("likes", "dislikes") if group[leaning]]
+        if marks and group["probability"] >= 0.1:
+            parts.append(Text(f"More than others, {group['group']} {', and '.join(marks)}."))
+    if not len(top):
+        return Document(title, [*parts, Text("There is no unrated item left to recommend.")])
+    ranked = _readable(advisor, top).with_row_index("rank", offset=1)
+    return Document(title, [*parts, Grid("Recommended", ranked, formats=_FOUR_DECIMALS, is_whole=True)])
+
+
+def _readable(advisor: Advisor, frame: pl.DataFrame) -> pl.DataFrame:
+    """Titles stand in for IDs, unless some are shared."""
+    has_titles = advisor.catalog.titles is not None and advisor.catalog.names.is_unique().all()
+    return (frame.drop("item") if has_titles else frame).rename({"in_group": "in group"}, strict=False)
+
+
+def _data_text(fit: RecommenderFit) -> Text:
+    meaning = "" if fit.threshold is None else f" (a rating of {fit.threshold:g} or more)"
+    return Text(
+        f"{counted(fit.n_ratings, 'rating')} of {counted(len(fit.catalog), 'item')} by "
+        f"{counted(len(fit.people.ids), 'user')}; {fit.advisor.tally[:, 1].sum() / fit.n_ratings:.1%} are "
+        f"likes{meaning}. The shrinkage is {fit.shrinkage:g}."
+    )
+
+
+def _trials_grid(fit: RecommenderFit) -> Grid:
+    rows = [(trial.n_groups, trial.shrinkage, trial.log_loss) for trial in fit.trials]
+    chosen = next(
+        (at for at, row in enumerate(rows) if row[:2] == (fit.tastes.n_groups, fit.shrinkage)), None
+    )
+    caption = (
+        f"On {counted(fit.trials[0].n_held_out, 'held-out training rating')}; lower is better. The marked row was "
+        "chosen. Fewer groups win where the difference is slight."
+    )
+    frame = pl.DataFrame(rows, schema=["groups", "shrinkage", "log-loss"], orient="row")
+    return Grid("Settings tried", frame, caption, {**_FOUR_DECIMALS, "shrinkage": "g"}, chosen)
+
+
+def _draw_groups(advisor: Advisor, telling: pl.DataFrame) -> "Figure":
+    from halfseen.report.style import COLOURS, INK, new_figure, shortened
+
+    groups = list(telling.partition_by("group", maintain_order=True))[:_MOST_PLOTTED_GROUPS]
+    shares, n_rows = dict(zip(advisor.labels, advisor.tastes.shares[0], strict=True)), -(-len(groups) // 2)
+    figure = new_figure(10, 0.3 + n_rows * (0.6 + 0.18 * max(map(len, groups))))
+    panels = figure.subplots(n_rows, 2, squeeze=False).ravel()
+    for axes, group in zip(panels, groups, strict=False):
+        places, label = np.arange(len(group)), group["group"][0]
+        colours = np.where(group["leaning"] == "likes", COLOURS[0], COLOURS[1])
+        axes.hlines(places, group["overall"], group["in_group"], colors=colours, linewidth=2)
+        axes.scatter(group["in_group"], places, c=colours, s=24, zorder=3, clip_on=False)
+        axes.scatter(group["overall"], places, c=INK, marker="|", s=50, linewidths=1)
+        axes.set_yticks(places, [shortened(name, 34) for name in group[advisor.catalog.column]], fontsize=8)
+        axes.set(xlim=(0, 1), ylim=(len(group) - 0.4, -0.6), title=f"{label} ({shares[label]:.0%} of users)")
+        axes.tick_params(axis="y", length=0)
+    for axes in panels[len(groups) :]:
+        axes.set_axis_off()
+    figure.supxlabel("probability of liking", fontsize=9)
+    return figure

@@ -1,0 +1,100 @@
+"""Blocks of users in, tastes out."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.sources import Memory, Source
+from halfseen.em.climb import Run, climb
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError
+from halfseen.families.recommender.histories import Histories
+from halfseen.families.recommender.model import Expectations, Groups, Offsets
+from halfseen.families.recommender.tastes import Tastes
+
+MOST_DEVIATIONS = 1 << 28
+_ENOUGH_RATERS = 10
+_ALWAYS_APART = 1500  # the most rated items have rows of their own, however few their raters
+_CELLS_TOGETHER = 1 << 16  # of parameters, over the runs that climb together; more would leave the cache
+_FIRST_LOOK = Settings(max_iter=2, tol=None, accelerate=False)
+_SETTLING = Settings(max_iter=100, tol=1e-5, accelerate=False)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The offsets of some ratings, on which any number of models of their groups can be built."""
+
+    offsets: Offsets
+    item_logits: Floats
+    """The last is the overall logit, for a new item."""
+    rows: Ints
+    fame: Floats
+    blocks: Source[Expectations]
+
+    @classmethod
+    def of(cls, blocks: Source[Histories], tally: Ints) -> "Baseline":
+        offsets, params = _fit_offsets(blocks, tally)
+        rows, fame = _rows_of(np.append(tally.sum(axis=1), 0))
+        expectations = blocks.map(partial(_expectations, offsets, params, rows))
+        return cls(offsets, np.roll(params, -1), rows, fame, expectations)
+
+    def fit(self, n_groups: int, shrinkage: float, n_starts: int, settings: Settings) -> tuple[Tastes, Run]:
+        """The tastes of all starts, and the run of the best."""
+        model = Groups(n_groups, float(shrinkage), self.fame)
+        n_starts = n_starts if n_groups > 1 else 1
+        if n_starts * model.size > MOST_DEVIATIONS:
+            raise InputError(
+                f"{n_starts:,} starts × {n_groups:,} classes × {len(self.fame):,} items is beyond the limit of "
+                f"{MOST_DEVIATIONS:,} parameters. Ask for fewer starts or classes."
+            )
+        step = model.together * max(1, min(_CELLS_TOGETHER // model.size, n_starts // 2) // model.together)
+        batches = [range(first, min(first + step, n_starts)) for first in range(0, n_starts, step)]
+        threads = self.blocks.threads if len(self.blocks) == 1 else 1
+        climbs = Memory(batches, threads).gather(partial(self._climb, model, settings))
+        runs = sorted((run for batch in climbs for run in batch), key=lambda run: -run.objective)
+        return self._tastes(model, np.array([run.params for run in runs])), runs[0]
+
+    def _climb(self, model: Groups, settings: Settings, batch: range) -> list[Run]:
+        starts = np.vstack([model.start(np.random.default_rng([settings.seed, run]), 1) for run in batch])
+        return [replace(run, counts=np.empty(0)) for run in climb(model, self.blocks, starts, settings)]
+
+    def _tastes(self, model: Groups, params: Floats) -> Tastes:
+        shares = np.exp(model.log_shares(params))
+        largest_first = np.arange(len(params))[:, np.newaxis], np.argsort(-shares, axis=1, kind="stable")
+        deviations = params[:, model.n_groups :].reshape(*shares.shape, -1)[..., 1:][largest_first]
+        return Tastes(
+            self.item_logits, self.rows, shares[largest_first], deviations, self.offsets.user_variance
+        )
+
+
+def _fit_offsets(blocks: Source[Histories], tally: Ints) -> tuple[Offsets, Floats]:
+    model = Offsets(len(tally))
+    dislikes, likes = np.vstack([tally.sum(axis=0), tally]).T
+    rate = (likes[0] + 1) / (likes[0] + dislikes[0] + 2)
+    doubt = 1 / (model.item_variance * rate * (1 - rate))  # the prior, as so many ratings at the overall rate
+    start = np.log((likes + doubt * rate) / (dislikes + doubt * (1 - rate)))
+    (run,) = climb(model, blocks, start[np.newaxis], _FIRST_LOOK)
+    model = model.with_variances_of(run.params, run.counts)
+    (run,) = climb(model, blocks, model.maximize(run.params[np.newaxis], run.counts[np.newaxis]), _SETTLING)
+    return model, run.params
+
+
+def _rows_of(raters: Ints) -> tuple[Ints, Floats]:
+    """Each item's row and each row's fame. Rare items say nothing of tastes alone, so the equally rare share one."""
+    enough = np.partition(raters, -_ALWAYS_APART)[-_ALWAYS_APART] if len(raters) > _ALWAYS_APART else 0
+    enough = int(np.clip(enough, 1, _ENOUGH_RATERS))
+    is_apart = raters >= enough
+    rows = np.where(is_apart, enough - 1 + is_apart.cumsum(), raters)
+    rated = raters[raters > 0] if raters.any() else np.ones(1, np.int64)
+    fame = np.log1p(np.append(np.arange(enough), raters[is_apart]).clip(min=rated.min()))
+    return rows, fame - np.average(np.log1p(rated), weights=rated)
+
+
+def _expectations(offsets: Offsets, params: Floats, rows: Ints, block: Histories) -> Expectations:
+    """A rating's code finds its item's odds and its row's code, in tables with each item's entry twice."""
+    odds = np.exp(-offsets.of_users(params, block)).astype(np.float32).repeat(block.lengths)
+    odds *= np.exp(-params[1:]).astype(np.float32).repeat(2).take(block.codes)
+    codes = (2 * rows[:, np.newaxis] + [0, 1]).astype(np.int32).ravel().take(block.codes)
+    return Expectations(block.starts, codes, odds)
