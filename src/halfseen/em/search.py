@@ -14,7 +14,7 @@ from halfseen.em.contract import Model
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError
 
-BUDGET = 3e9
+BUDGET = 4e9
 """In the units of `Model.work`."""
 _PASS_OVERHEAD = 2e4  # of work: what a run's pass costs however few the rows
 _ROUND, _LEAST_ROUND = 32, 8
@@ -22,9 +22,9 @@ _USUAL_PASSES = 50
 _MOST_CELLS = 1 << 24  # of parameters, over the runs that climb together
 _FADING = 0.7 ** np.arange(10)
 # Each run's prior begins between this and 1. Strong priors find the broad shape, weak ones keep the detail.
-_WEAKEST_FOR_STARTS, _WEAKEST_FOR_SHAKES = 0.03, 0.002
+_WEAKEST_FOR_STARTS, _WEAKEST_FOR_SHAKES = 0.03, 0.01
 _REPLICATES = 4
-_IDLE_SHAKE_ROUNDS = 4  # before more starts are tried for a fit that is not replicated
+_IDLE_SHAKE_ROUNDS = 8  # before more starts are tried for a fit that is not replicated
 
 Ending = Literal["replicated", "budget", "starts"]
 
@@ -128,7 +128,7 @@ class _Search(Generic[Block]):
             self._try_starts(self.round)
             idle_rounds = 0
             while idle_rounds < (1 if self._reached() >= _REPLICATES else _IDLE_SHAKE_ROUNDS):
-                idle_rounds = 0 if self._try_shakes(self.round) else idle_rounds + 1
+                idle_rounds = 0 if self._try_shakes(max(self.round // 2, _LEAST_ROUND)) else idle_rounds + 1
                 if self.spent >= BUDGET:
                     break
             if self._reached() >= _REPLICATES:

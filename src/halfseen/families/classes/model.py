@@ -13,7 +13,7 @@ from halfseen.families.classes.patterns import Patterns, Rows
 
 _SOFTENING = 2.0  # the fading prior at full strength, in multiples of an average class's answers
 _MOST_SOFTENING = 50.0  # and in rows: with many rows no probability is trapped at 0
-_BLUR = (0.03, 0.6)  # the least and the most weight of noise in a shaken fit
+_BLUR = (0.1, 0.8)  # the least and the most weight of noise in a shaken fit
 
 
 @dataclass(frozen=True)
