@@ -29,6 +29,7 @@ fit.command(
     "halfseen.cli.fit_classes:command", name="classes", help="Find latent classes in a table of answers."
 )
 fit.command("halfseen.cli.fit_network:command", name="network", help="Learn a Bayesian network's tables.")
+fit.command("halfseen.cli.fit_recommender:command", name="recommender", help="Learn who will like what.")
 fit.command("halfseen.cli.fit_clusters:command", name="clusters", help="Group rows by k-medoids or k-means.")
 
 app.command(
@@ -36,7 +37,6 @@ app.command(
 )
 app.command("halfseen.cli.predict:command", name="predict", help="Give each row's class and probabilities.")
 app.command("halfseen.cli.score:command", name="score", help="Say how well a model suits some data.")
-fit.command("halfseen.cli.fit_recommender:command", name="recommender", help="Learn who will like what.")
 app.command(
     "halfseen.cli.recommend:command", name="recommend", help="Recommend items to a user or a newcomer."
 )

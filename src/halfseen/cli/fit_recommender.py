@@ -5,8 +5,9 @@ from pathlib import Path
 from halfseen.cli.options import ColumnFlags, Data, EMFlags, ReadFlags
 from halfseen.cli.output import FitOutputFlags
 from halfseen.families.recommender.catalog import catalog_from
+from halfseen.families.recommender.detection import Shape, describe_layout, find_layout, id_columns
 from halfseen.families.recommender.fit import TOL, Options, fit_recommender
-from halfseen.families.recommender.layout import Shape, Wide, describe_layout, find_layout, id_columns
+from halfseen.families.recommender.layout import Wide
 
 
 def command(

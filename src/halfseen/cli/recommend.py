@@ -12,7 +12,7 @@ from halfseen.errors import InputError
 from halfseen.families.classes.result import ClassFit
 from halfseen.families.kinds import load_result
 from halfseen.families.recommender.advisor import Advisor, People
-from halfseen.families.recommender.layout import find_layout, id_columns
+from halfseen.families.recommender.detection import find_layout, id_columns
 from halfseen.families.recommender.plain_classes import advisor_of
 from halfseen.families.recommender.report import describe_person, popularity_grid
 from halfseen.families.recommender.result import RecommenderFit

@@ -13,9 +13,10 @@ from halfseen.errors import InputError, check_number, listing, note, suggestion
 from halfseen.families.recommender.catalog import Catalog
 from halfseen.families.recommender.histories import Histories
 from halfseen.families.recommender.ids import UNKNOWN, Cells, Ids
-from halfseen.families.recommender.layout import Layout, as_rating
+from halfseen.families.recommender.layout import Layout
 from halfseen.families.recommender.ratings import Ratings
 from halfseen.families.recommender.tastes import Tastes
+from halfseen.families.recommender.verdicts import VERDICTS, are_liked, as_rating
 
 _MOST_SUGGESTED_FROM = 50_000
 _FAINT = 0.01  # a smaller difference of probability marks no group out
@@ -81,14 +82,15 @@ class Advisor:
         return self.people
 
     def newcomer(self, ratings: Iterable[tuple[Value, Value | None]]) -> Histories:
-        """One person, from items and their ratings."""
+        """One person, from items and their ratings: 1 and 0, or stars if the model has a threshold."""
+        found = [(name, self.catalog.find(name), rating) for name, rating in ratings]
+        given = [(name, item, self._value(name, r)) for name, item, r in found if r is not None and r == r]
+        threshold = None if {value for *_, value in given} <= VERDICTS else self.threshold
         verdicts: dict[int, bool] = {}
-        for name, rating in ratings:
-            item = self.catalog.find(name)
-            if rating is not None and rating == rating:
-                liked = self._is_like(name, rating)
-                if verdicts.setdefault(item, liked) != liked:
-                    raise InputError(f"{name!r} is both liked and disliked. Give it one rating.")
+        for name, item, value in given:
+            liked = bool(are_liked(np.array(value), threshold))
+            if verdicts.setdefault(item, liked) != liked:
+                raise InputError(f"{name!r} is both liked and disliked. Give it one rating.")
         codes = np.array(sorted(2 * item + liked for item, liked in verdicts.items()), dtype=np.int32)
         return Histories(np.array([0, len(codes)], dtype=np.int64), codes)
 
@@ -162,15 +164,11 @@ class Advisor:
     def _few_telling(self) -> pl.DataFrame:
         return self.telling(3)
 
-    def _is_like(self, name: Value, rating: Value) -> bool:
-        """A newcomer's 1 means liked even to a model of stars, so stars would be ambiguous and are refused."""
+    def _value(self, name: Value, rating: Value) -> float:
         value = as_rating(rating) if isinstance(rating, Value) else None
-        if value not in (-1, 0, 1):
-            stars = "" if self.threshold is None else f" In training, {self.threshold:g} or more meant liked."
-            raise InputError(
-                f"The rating of {name!r} is {rating!r}. Give 1 for liked and 0 for disliked.{stars}"
-            )
-        return value == 1
+        if value is None or (self.threshold is None and value not in VERDICTS):
+            raise InputError(f"The rating of {name!r} is {rating!r}. Give 1 for liked and 0 for disliked.")
+        return value
 
     def _listed(self, items: Ints, chances: Floats) -> dict[str, object]:
         is_item = items >= 0

@@ -15,17 +15,10 @@ from halfseen.em.settings import MAX_ITER
 from halfseen.errors import InputError, listing
 from halfseen.families.estimator import EMEstimator
 from halfseen.families.recommender.catalog import catalog_from
+from halfseen.families.recommender.detection import Shape, describe_layout, find_layout, pair_by_name
 from halfseen.families.recommender.fit import STARTS, TOL, Options, fit_recommender
 from halfseen.families.recommender.histories import Histories
-from halfseen.families.recommender.layout import (
-    Layout,
-    Long,
-    Shape,
-    Wide,
-    describe_layout,
-    find_layout,
-    pair_by_name,
-)
+from halfseen.families.recommender.layout import Layout, Long, Wide
 from halfseen.families.recommender.result import RecommenderFit
 
 

@@ -7,8 +7,8 @@ from halfseen.families.classes.result import FLOOR, ClassFit
 from halfseen.families.recommender.advisor import Advisor
 from halfseen.families.recommender.catalog import Catalog
 from halfseen.families.recommender.ids import Ids
-from halfseen.families.recommender.layout import as_rating
 from halfseen.families.recommender.tastes import Tastes
+from halfseen.families.recommender.verdicts import VERDICTS, as_rating
 
 
 def advisor_of(fit: ClassFit) -> Advisor:
@@ -36,7 +36,7 @@ def _places(fit: ClassFit) -> list[int]:
     for j, item in enumerate(fit.coding.items):
         ratings = [as_rating(category) for category in item.categories]
         liked = [rating == 1 for rating in ratings]
-        if not set(ratings) <= {-1, 0, 1} or len(set(liked)) < len(liked):
+        if not set(ratings) <= VERDICTS or len(set(liked)) < len(liked):
             raise InputError(
                 f"The answers to {item.name!r} are {listing(item.categories)}. To recommend, every item must be "
                 "1 for liked and 0 for disliked. For stars, use `halfseen fit recommender --threshold`."

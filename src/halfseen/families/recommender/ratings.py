@@ -11,15 +11,8 @@ from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError, counted, note
 from halfseen.families.recommender.histories import Crowd, Histories, Parcel, crowd_of, parcels
 from halfseen.families.recommender.ids import UNKNOWN, Census, Counted, Ids
-from halfseen.families.recommender.layout import (
-    Layout,
-    Long,
-    Wide,
-    are_liked,
-    check_scale,
-    later_threshold,
-    scale_of,
-)
+from halfseen.families.recommender.layout import Layout, Long, Wide
+from halfseen.families.recommender.verdicts import are_liked, check_scale, later_threshold, scale_of
 
 _BLOCK_RATINGS = 1 << 18
 _RATINGS_AN_ITEM = 32  # in a block, at least; each block has its own sums for every item
@@ -75,10 +68,7 @@ def _itself(block: Crowd) -> Crowd:
 
 
 def _survey(layout: Layout, piece: Piece) -> tuple[Counted, Counted, set[float], int]:
-    if piece.weights is not None:
-        raise InputError("A recommender counts each user's rating of an item once. Leave out --counts.")
     entries = layout.entries(piece)
-    assert entries.values is not None
     n_blank = int(np.isnan(entries.values).sum())
     return entries.users.counted(), entries.items.counted(), scale_of(entries.values), n_blank
 
@@ -95,7 +85,6 @@ def _parcels(
     layout: Layout, threshold: float | None, users: Ids, items: Ids, cuts: list[int], piece: Piece
 ) -> list[Parcel]:
     entries = layout.entries(piece)
-    assert entries.values is not None
     raters, codes = users.codes(entries.users), items.codes(entries.items)
     assert UNKNOWN not in (raters.min(initial=0), codes.min(initial=0))  # the kernels check no index
     codes = 2 * codes + are_liked(entries.values, threshold)

@@ -17,21 +17,12 @@ from halfseen.em.search import Record
 from halfseen.errors import InputError, check_number, counted, note
 from halfseen.families.recommender.advisor import Advisor, People
 from halfseen.families.recommender.catalog import Catalog
+from halfseen.families.recommender.detection import find_layout, id_columns
 from halfseen.families.recommender.histories import Histories
 from halfseen.families.recommender.ids import UNKNOWN, Ids
-from halfseen.families.recommender.layout import (
-    Entries,
-    Layout,
-    Long,
-    Wide,
-    are_liked,
-    check_scale,
-    find_layout,
-    id_columns,
-    later_threshold,
-    scale_of,
-)
+from halfseen.families.recommender.layout import Entries, Layout, Long, Wide
 from halfseen.families.recommender.tastes import Tastes
+from halfseen.families.recommender.verdicts import are_liked, check_scale, later_threshold, scale_of
 from halfseen.families.result import Result
 from halfseen.formats.output import PathLike
 from halfseen.formats.tables import Reading
@@ -227,8 +218,6 @@ class RecommenderFit(Result):
 
 
 def _numbered(users: Ids, catalog: Catalog, layout: Layout, piece: Piece) -> Judged:
-    if piece.weights is not None:
-        raise InputError("A recommender counts each user's rating of an item once. Leave out --counts.")
     entries = layout.entries(piece)
     raters, items = users.codes(entries.users), catalog.codes(entries.items)
     raters[raters == UNKNOWN], items[items == UNKNOWN] = len(users), len(catalog)
