@@ -35,7 +35,7 @@ def path_of(name):
 
 
 def patchy(net, n_rows=ROWS, seed=0):
-    random, rows = np.random.default_rng(seed), net.sample(n_rows, seed)
+    random, rows = np.random.default_rng(seed + 1), net.sample(n_rows, seed)
     return pl.DataFrame(
         [column.scatter(np.flatnonzero(random.random(n_rows) < 0.2), None) for column in rows]
     )

@@ -135,7 +135,7 @@ def frame_of(network, codes):
 
 
 def patchy(net, n_rows, blank=0.2):
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)  # not the stream that draws the rows
     return pl.DataFrame(
         [own.scatter(np.flatnonzero(random.random(n_rows) < blank), None) for own in net.sample(n_rows)]
     )

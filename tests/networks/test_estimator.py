@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import replace
+from itertools import combinations
 
 import networkx as nx
 import numpy as np
@@ -58,6 +59,14 @@ def test_a_posterior_reads_as_an_array_a_mapping_and_a_table(asia):
     assert np.exp(posterior.log_evidence) == pytest.approx(0.5 * 0.99)
     assert "0.040000" in repr(posterior) and "<table" in posterior._repr_html_()
     assert asia.marginals(given={"smoke": "no"})["lung"]["yes"] == pytest.approx(0.01)
+
+
+def test_marginals_that_are_too_wide_together_are_found_one_by_one():
+    pairs = list(combinations(range(32), 2))
+    init = dict.fromkeys(range(32), (0.9, 0.1)) | {str(pair): {pair[0]: 0.5, pair[1]: 0.5} for pair in pairs}
+    edges = [(cause, str(pair)) for pair in pairs for cause in pair]
+    marginals = hs.BayesianNetwork(edges, noisy=list(map(str, pairs)), init=init).marginals()
+    assert marginals["(3, 7)"][0] == pytest.approx(0.95**2) and marginals["3"][1] == pytest.approx(0.1)
 
 
 def test_an_intervention_says_nothing_about_causes(asia):

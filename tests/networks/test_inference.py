@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from halfseen.families.networks import dominance
 from halfseen.families.networks.inference import machine
 from halfseen.families.networks.inference.factors import Structure
 from halfseen.families.networks.inference.plans import Planner, TooWide
@@ -94,6 +95,17 @@ def test_most_probable_completions(seed, way):
         assert_same(table[tuple(states)], table.max())
 
 
+def test_settling_dominant_states_keeps_the_best_completion(monkeypatch):
+    monkeypatch.setattr(dominance, "_FEW_PARENTS", 0)
+    n_settled = 0
+    for seed in range(300):
+        network, codes, tables = case(seed)
+        settled, table = dominance.settled(network, codes.T).T, naive.joint(network)
+        n_settled += (settled != codes).sum()
+        assert_same([naive.matching(table, row).max() for row in settled], [own.max() for own in tables])
+    assert n_settled > 500
+
+
 @quick
 @given(seeds, ways)
 def test_an_impossible_row_has_minus_infinity_and_spoils_no_other(seed, way):
@@ -153,6 +165,12 @@ def test_a_wide_grid_is_refused_unless_evidence_cuts_it():
     codes = sample_codes(structure, values, 30, random).T
     answer = question.answer(values, np.where(random.random(codes.shape) < 0.3, -1, codes))
     assert_same(answer.posteriors.sum(axis=1), 900)
+
+
+def test_a_grid_is_swept_in_order():
+    structure = Structure(grid(20))
+    plan = Question(structure, [399], memory_limit=10).planner.whole(structure.codes(np.full((1, 400), -1)))
+    assert plan.program.steps["size"].max() <= 2**21
 
 
 def test_a_tight_memory_limit_gives_up_lanes_before_it_refuses():

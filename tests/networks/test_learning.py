@@ -189,6 +189,10 @@ def test_a_noisy_or_of_100_parents_is_learned_with_blanks_and_saved(tmp_path):
     net = hs.BayesianNetwork(truth.edges, noisy="y", tol=1e-7).fit(rows)
     assert np.abs([net.links("y")[cause][1, 1] - own for cause, own in strengths.items()]).mean() < 0.07
     assert net.log_likelihood_ > truth.score_samples(rows).sum()
+    gappy = naive.patchy(truth, 300, blank=0.3)
+    assert (
+        net.score_samples(net.impute(gappy)) >= net.score_samples(net.impute(gappy, each=True)) - 1e-9
+    ).all()
     net.save(tmp_path / "or.model")
     hs.write_network(net, tmp_path / "or.xdsl")
     for again in (hs.load(tmp_path / "or.model"), hs.read_network(tmp_path / "or.xdsl")):

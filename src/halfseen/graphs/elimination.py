@@ -11,7 +11,7 @@ from halfseen.compiled.jit import bare_kernel, inlined
 HOPELESS = 2.0**40
 """At a clique of more entries than this, an order is given up."""
 
-_MOST_ATTEMPTS = 32
+_SWEEP = 2
 _ATTEMPT_COST = 1000  # for each variable, in clique entries: about five times what it takes
 _MOST_NEIGHBOURS = 64  # beyond it a variable is not scored: the hub of a star would cost cubic time
 
@@ -26,11 +26,19 @@ class Sets(NamedTuple):
         return self.items[self.starts[index] : self.starts[index + 1]]
 
 
+class Effort(NamedTuple):
+    uses: Floats
+    """How often each component will be run. Attempts go on while they are cheap beside that."""
+    most_attempts: int
+    most_cost: float
+    """The search ends at the first component that costs more."""
+
+
 class Orders(NamedTuple):
     variables: Sets
     """Each component's variables, in the order of their elimination."""
     costs: Floats
-    """The entries of each component's cliques, in all. Above `HOPELESS`, its order is unfinished."""
+    """The entries of each component's cliques, in all. Above `HOPELESS` its order is unfinished."""
     widths: Ints
     """The number of variables in each component's widest clique."""
     largest: Ints
@@ -38,21 +46,21 @@ class Orders(NamedTuple):
 
 
 def elimination_orders(
-    cards: Ints, scopes: Sets, variables: Sets, factors: Sets, early: Bools, uses: Floats
+    cards: Ints, scopes: Sets, variables: Sets, factors: Sets, early: Bools, effort: Effort
 ) -> Orders:
     """Order each component's `variables`, which its `factors` link; those marked `early` go first.
 
     The first attempt takes the variable that adds the fewest edges, the second weighs the edges by their
-    tables, and the rest add noise. Attempts go on while they are cheap beside the component's cost times
-    its `uses`. The search ends at the first component that is hopeless.
+    tables, the third sweeps through the variables as they are numbered, which suits grids and time slices, and
+    the rest add noise to the first two.
     """
     most = int(np.diff(variables.starts).max(initial=0))
     ordered = Sets(variables.starts, variables.items.copy())
-    costs, widths = np.full(len(uses), np.inf), np.zeros(len(uses), np.int64)
+    costs, widths = np.full(len(effort.uses), np.inf), np.zeros(len(effort.uses), np.int64)
     edges = np.empty(most * (most // 64 + 1), np.int64)
     scratch = np.full((6, len(cards) + 1), -1, np.int64)
     n_largest = _search(
-        (cards, scopes, variables, factors, early, uses),
+        (cards, scopes, variables, factors, early, effort),
         (ordered.items, costs, widths, scratch[0]),
         (edges, scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], np.empty(most)),
     )
@@ -61,20 +69,22 @@ def elimination_orders(
 
 @bare_kernel
 def _search(given: tuple, found: tuple, scratch: tuple) -> int:  # type: ignore[type-arg]
-    cards, scopes, variables, factors, early, uses = given
+    cards, scopes, variables, factors, early, effort = given
     ordered, costs, widths, largest = found
     edges, local, near, order, clique, sizes, scores = scratch
     largest_size, n_largest = 0.0, 0
-    for component in range(len(uses)):
+    for component in range(len(costs)):
         members = variables.items[variables.starts[component] : variables.starts[component + 1]]
         n, words = len(members), len(members) // 64 + 1
         for place in range(n):
             local[members[place]] = place
             sizes[place] = cards[members[place]]
         kept_size = 0.0
-        for attempt in range(_MOST_ATTEMPTS):
-            if attempt * n * (_ATTEMPT_COST + n) > costs[component] * uses[component]:
+        for attempt in range(effort.most_attempts):
+            if attempt * n * (_ATTEMPT_COST + n) > costs[component] * effort.uses[component]:
                 break
+            if attempt not in (0, _SWEEP) and costs[component] > HOPELESS:
+                continue
             for word in range(n * words):
                 edges[word] = 0
             for item in range(factors.starts[component], factors.starts[component + 1]):
@@ -94,8 +104,8 @@ def _search(given: tuple, found: tuple, scratch: tuple) -> int:  # type: ignore[
                     kept_size, n_largest = size, n_clique
                     for place in range(n_clique):
                         largest[place] = members[clique[place]]
-            if attempt > 3 and costs[component] > HOPELESS:
-                return n_largest
+        if costs[component] > effort.most_cost:
+            break
         largest_size = max(largest_size, kept_size)
         for place in range(n):
             local[members[place]] = -1
@@ -126,7 +136,9 @@ def _eliminate(
             if scores[variable] < 0:
                 noise = (noise * 48271 + 11) % 2147483647
                 score = _fill(edges, words, sizes, variable, near, attempt % 4 > 0)
-                score *= 1.0 + (attempt > 1) * noise / 2147483647
+                score *= 1.0 + (attempt > _SWEEP) * noise / 2147483647
+                if attempt == _SWEEP and score >= 1:
+                    score = 1.0 + members[variable]
                 scores[variable] = score * (1e-30 if early[members[variable]] else 1.0)
             if scores[variable] < scores[order[best]]:
                 best = place

@@ -106,7 +106,7 @@ def _prior(
     if learning.prior_rows:
         structure = question.structure
         blank, counts = structure.codes(np.full((1, structure.n_nodes), BLANK)), np.zeros(structure.n_values)
-        plan, weights = question.planner.whole(blank, most_uses=1), np.array([float(learning.prior_rows)])
+        plan, weights = question.planner.whole(blank), np.array([float(learning.prior_rows)])
         question.count_unseen(plan, structure.values(centre), blank, weights, counts)
         prior += structure.parameter_counts(counts, centre) * cells_of(network, specification.tables)
     return prior

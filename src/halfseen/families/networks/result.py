@@ -16,6 +16,7 @@ from halfseen.data.table import Piece, Table, block_bounds
 from halfseen.data.tally import BLANK
 from halfseen.em.search import Record
 from halfseen.errors import InputError, check_number, counted, listing, note
+from halfseen.families.networks.dominance import settled
 from halfseen.families.networks.evidence import Conditions, check_possible, check_states, split_evidence
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT, TooWide
 from halfseen.families.networks.parameters import as_vector, cells_of, row_edges
@@ -182,7 +183,15 @@ class NetworkFit(Result):
     def query(self, targets: Any, given: Any = None, do: Any = None, each: bool = False) -> list[Posterior]:
         """The joint posterior of the targets, or with `each` a posterior for each of them."""
         names, (codes, conditions) = self.named(targets), split_evidence(self.items, self.under(do), given)
-        (log_evidence,), posteriors = conditions.answer(codes, 0, names, joint=not each)
+        try:
+            (log_evidence,), posteriors = conditions.answer(codes, 0, names, joint=not each)
+        except TooWide:
+            if not each or len(names) == 1:
+                raise
+            # Each node alone needs only its ancestors. The deepest go first, so that a refusal comes early.
+            deepest = [node.name for node in reversed(self.network.parents_first())]
+            alone = {name: self.query([name], given, do)[0] for name in deepest if name in names}
+            return [alone[name] for name in names]
         if log_evidence == -np.inf:
             evidence = listing(
                 (f"{name} = {state}" for name, state in by_node(given, "given").items()), 20, str
@@ -274,7 +283,9 @@ class NetworkFit(Result):
     def _imputed(self, probabilities: bool, each: bool, piece: Piece, codes: Ints) -> pl.DataFrame:
         names = list(self.nodes)
         try:
-            answer = self.reasoner.answer(codes, names, best=not each)
+            answer = self.reasoner.answer(
+                codes if each else settled(self.network, codes), names, best=not each
+            )
         except TooWide as error:
             if each or not any(node.noisy for node in self.network.nodes):
                 raise

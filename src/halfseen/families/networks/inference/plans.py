@@ -4,7 +4,9 @@ The whole plan treats a variable as unseen if any row lacks it, and runs one pro
 lanes. The plan by rows compiles each component that occurs: far smaller programs, but many.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from math import prod
 from typing import NamedTuple
 
@@ -16,7 +18,7 @@ from halfseen.errors import InputError, listing
 from halfseen.families.networks.inference.compiler import Program, compile_program
 from halfseen.families.networks.inference.components import BLANK, MIXED, SEEN, find_components
 from halfseen.families.networks.inference.factors import Factors, Structure
-from halfseen.graphs.elimination import HOPELESS, Sets, elimination_orders
+from halfseen.graphs.elimination import HOPELESS, Effort, Sets, elimination_orders
 
 MEMORY_LIMIT = 1.5
 """GiB for the tables of one program."""
@@ -26,11 +28,11 @@ _MOST_VARIABLES = 50_000  # in one component: ordering takes memory and time in 
 _NARROW_BYTES, _WIDE_BYTES = 8 + 16, 8 + 16 * WIDTH
 _CACHED_ENTRIES = 8192  # beyond this, eight lanes outgrow the processor's cache
 _SAMPLE = 24  # rows on which the plan by rows is tried
-_MOST_TRIAL_USES = 1.0  # little is spent on ordering the whole plan until it has won
+_ATTEMPTS, _TRIAL_ATTEMPTS = 32, 2  # at an order; little is spent on the whole plan until it has won
 
 # Nanoseconds, measured. Only their ratios matter.
 _PER_PRODUCT, _PER_STEP, _PER_NEW_STEP, _PER_COMPILED_STEP, _PER_SEEN_FACTOR = 2.0, 15.0, 35.0, 80.0, 4.0
-_WORTH_REPLANNING = 1e7
+_PER_ORDERED_VARIABLE, _PER_ORDERED_PAIR = 1000.0, 8.0
 
 
 class TooWide(InputError):
@@ -73,31 +75,30 @@ class Planner(NamedTuple):
         blank = codes < 0
         if (blank == blank[0]).all():
             return self.whole(codes)
-        whole, whole_cost = None, np.inf
-        with suppress(TooWide):
-            whole = self.whole(codes, most_uses=_MOST_TRIAL_USES)
-            whole_cost = self.cost(whole, len(codes))
-        try:
-            if whole_cost > self._least_cost_by_rows(blank):
-                sample = codes[:: -(-len(codes) // _SAMPLE)]
-                if self.cost(self.by_rows(sample), len(sample)) * len(codes) / len(sample) < whole_cost:
-                    return self.by_rows(codes)
-        except TooWide:
-            if whole is None:
-                raise
-        return whole if whole and whole_cost * self.repeats < _WORTH_REPLANNING else self.whole(codes)
+        sample = codes[:: -(-len(codes) // _SAMPLE)]
+        least = _PER_SEEN_FACTOR * blank.size + 3 * _PER_STEP * np.count_nonzero(blank)
+        n_unseen = np.count_nonzero(blank.any(axis=0))
+        ordering = n_unseen * (_PER_ORDERED_VARIABLE + _PER_ORDERED_PAIR * n_unseen) / self.repeats
+        by_rows = cache(lambda: self._tried(self.by_rows, sample)[1] * len(codes) / len(sample))
+        if ordering > least and ordering > by_rows():
+            return self.by_rows(codes)
+        whole, cost = self._tried(partial(self.whole, attempts=_TRIAL_ATTEMPTS), codes)
+        if whole is None:
+            return self.by_rows(codes)
+        if cost > least and cost > by_rows():
+            with suppress(TooWide):
+                return self.by_rows(codes)
+        return whole if cost < 4 * _ATTEMPTS * ordering else self.whole(codes)
 
-    def whole(self, codes: Ints, most_uses: float = np.inf) -> Plan:
+    def whole(self, codes: Ints, attempts: int = _ATTEMPTS) -> Plan:
         pattern = np.where(codes.min(axis=0) >= 0, SEEN, np.where(codes.max(axis=0) >= 0, MIXED, BLANK))
         unseen = np.maximum.reduceat(pattern[self.graph.scopes.items], self.graph.scopes.starts[:-1])
-        return self._plan(
-            pattern.astype(np.int8)[None], len(codes), self.wanted & (unseen == SEEN), most_uses
-        )
+        return self._plan(pattern.astype(np.int8)[None], len(codes), self.wanted & (unseen == SEEN), attempts)
 
     def by_rows(self, codes: Ints) -> Plan:
         return self._plan((codes < 0).view(np.int8), 1, self.wanted)
 
-    def _plan(self, patterns: Ints, rows_each: int, seen: Bools, most_uses: float = np.inf) -> Plan:
+    def _plan(self, patterns: Ints, rows_each: int, seen: Bools, attempts: int = _ATTEMPTS) -> Plan:
         variables, factors, members = find_components(self.graph, patterns, self.kept, self.wanted)
         if rows_each > 1:
             members = Sets(members.starts * rows_each, np.tile(np.arange(rows_each), len(members.items)))
@@ -107,11 +108,15 @@ class Planner(NamedTuple):
                 "the limit. Give more evidence, or ask about fewer nodes."
             )
         n_rows = np.diff(members.starts)
-        uses = np.minimum(np.ceil(n_rows / WIDTH) * self.repeats, most_uses)
-        orders = elimination_orders(self.graph.cards, self.graph.scopes, variables, factors, self.early, uses)
-        if orders.costs.max(initial=0) > HOPELESS:
-            cards = self.graph.cards[orders.largest]
-            raise self._refusal(orders.largest, _size(cards) / cards.max())
+        # A clique leaves a table that is smaller by one variable, so a greater cost cannot fit.
+        most_states = int(self.graph.cards.max())
+        most_cost = min(self._room(_NARROW_BYTES) * most_states, HOPELESS)
+        effort = Effort(np.ceil(n_rows / WIDTH) * self.repeats, attempts, most_cost)
+        orders = elimination_orders(
+            self.graph.cards, self.graph.scopes, variables, factors, self.early, effort
+        )
+        if len(beyond := orders.costs[orders.costs > most_cost]):
+            raise self._refusal(orders.largest, beyond[0] / most_states)
         program = compile_program(self.graph, orders, factors, self.early)
         most = program.entries.max(initial=0)
         if most > self._room(_NARROW_BYTES):
@@ -124,8 +129,12 @@ class Planner(NamedTuple):
     def _room(self, bytes_each: int) -> float:
         return min(self.memory_limit * 2**30 / bytes_each, _MOST_ENTRIES * _NARROW_BYTES / bytes_each)
 
-    def _least_cost_by_rows(self, blank: Bools) -> float:
-        return float(_PER_SEEN_FACTOR * blank.size + 3 * _PER_STEP * np.count_nonzero(blank))
+    def _tried(self, make: Callable[[Ints], Plan], codes: Ints) -> tuple[Plan | None, float]:
+        try:
+            plan = make(codes)
+        except TooWide:
+            return None, np.inf
+        return plan, self.cost(plan, len(codes))
 
     def cost(self, plan: Plan, n_rows: int) -> float:
         """Rough nanoseconds for one run, with its share of the compiling."""
