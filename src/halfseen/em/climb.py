@@ -17,6 +17,7 @@ from halfseen.em.settings import Settings
 SAME_OPTIMUM = 1e-3
 """Objectives this close are taken for the same optimum."""
 _LEAP_PASSES = 3
+_MOST_RETREATS = 30
 _HOPE = 8.0  # what a run may still gain, in multiples of its last two steps
 _SLOWEST_RATE = 0.999
 
@@ -106,8 +107,10 @@ class _Runs(Generic[Block]):
 
     def advance(self) -> None:
         before = self.point
-        self.point = self._record(self._step(before))
-        if self.settings.accelerate and self.passes + _LEAP_PASSES - 1 <= self.settings.max_iter:
+        is_guarded = self.model.may_overshoot
+        self.point = self._record(self._guarded_step(before) if is_guarded else self._step(before))
+        has_room = self.passes + _LEAP_PASSES - 1 <= self.settings.max_iter
+        if self.settings.accelerate and has_room and not is_guarded:
             self.point = self._record(self._leap(before, self._record(self.point)))
         if self.settings.tol is not None:
             with np.errstate(invalid="ignore"):  # a start may be impossible, at minus infinity
@@ -146,6 +149,16 @@ class _Runs(Generic[Block]):
 
     def _step(self, point: Point) -> Point:
         return evaluate(self.model, self.source, self.model.maximize(point.params, point.counts))
+
+    def _guarded_step(self, point: Point) -> Point:
+        """Shorten the step until it goes uphill, and stay if none does."""
+        params = self.model.maximize(point.params, point.counts)
+        for _ in range(0 if np.array_equal(params, point.params) else _MOST_RETREATS):
+            landing = evaluate(self.model, self.source, params)
+            if (landing.objective >= point.objective).all():
+                return landing
+            params = self.model.retreat(params)
+        return point
 
     def _leap(self, first: Point, second: Point) -> Point:
         """Extrapolate, settle with one EM step, and stay at `second` where that turns out worse."""

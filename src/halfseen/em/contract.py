@@ -34,6 +34,10 @@ class Model(ABC, Generic[Block]):
     has_one_optimum: bool = False
     """If so, one start is enough."""
 
+    may_overshoot: bool = False
+    """If so, `maximize` is a Newton-like step of one run, which the driver guards with `retreat` and does not
+    accelerate. It returns the parameters unchanged when it sees nothing left to gain."""
+
     @abstractmethod
     def start(self, rng: np.random.Generator, runs: int) -> Floats:
         """Starting parameters. They must not depend on the order of the rows or on how they are cut."""
@@ -48,6 +52,10 @@ class Model(ABC, Generic[Block]):
 
     def log_prior(self, params: Floats) -> Floats | float:
         return 0.0
+
+    def retreat(self, overshot: Floats) -> Floats:
+        """A shorter step than the one to `overshot`, which lowered likelihood plus prior."""
+        raise NotImplementedError
 
     def repair(self, leap: Floats, safe: Floats) -> Floats:
         """Valid parameters near `leap`, which acceleration has extrapolated beyond the valid `safe`."""
