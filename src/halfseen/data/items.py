@@ -23,7 +23,7 @@ ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|(case|resp|respondent|subject|participant|user|row)[\W_]?(id|no)?|name)"
     r"|.*[a-z]I[dD]"
 )
-_COUNT_NAME = re.compile(r"(?i)freq|frequency|counts?|n|weights?|wt|cases|total|number")
+COUNT_NAME = re.compile(r"(?i)freq|frequency|counts?|n|weights?|wt|cases|total|number")
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _measurements_error(table: Table, names: Sequence[str]) -> InputError:
 
 def refuse_counts_beside(table: Table, used: Sequence[str], selection: Selection) -> None:
     """For a model that names its own columns, and would otherwise pass over a column of counts."""
-    unused = [name for name in selection.chosen(table) if name not in used and _COUNT_NAME.fullmatch(name)]
+    unused = [name for name in selection.chosen(table) if name not in used and COUNT_NAME.fullmatch(name)]
     if unused and not any(table.pieces.gather(_has_weights)):
         tallies = table.pieces.map(partial(tally, [*unused, *used]))
         columns = describe_columns([*unused, *used], tallies)
@@ -155,7 +155,7 @@ def _refuse_counts(undecided: Sequence[Column], columns: Sequence[Column], talli
     """A table of answer patterns with a count beside each must not be taken for a table of respondents."""
     if len(columns) < 2:
         return
-    named = [column for column in undecided if _COUNT_NAME.fullmatch(column.name)]
+    named = [column for column in undecided if COUNT_NAME.fullmatch(column.name)]
     for column in named or sorted(undecided, key=lambda column: column.n_distinct)[-1:]:
         if not column.is_numeric or float(column.values[0]) < 0:
             continue
