@@ -75,14 +75,12 @@ class Cases(Rows):
         return self.distinct(self.packed(), self.x, self.w * self.x[0])
 
 
-def cells_of(rows: Rows, packing: Packing) -> Ints:
-    """Items × rows: the cell of each answer. A blank has the cell after the last."""
-    first_cells, packed = packing.first_cells.tolist(), rows.packed()
-    cells = np.empty((len(first_cells) - 1, rows.n_rows), np.uint32)
-    for group, codes in enumerate(packed.astype(np.intp)):
-        digits = np.arange(packing.first_entries[group + 1] - packing.first_entries[group], dtype=np.uint32)
+def codes_of(rows: Rows, packing: Packing) -> Ints:
+    """Items × rows: the reverse of `pack`."""
+    sizes = np.diff(packing.first_cells).tolist()
+    codes = np.empty((len(sizes), rows.n_rows), np.int8 if max(sizes) <= np.iinfo(np.int8).max else np.int16)
+    for group, digits in enumerate(rows.packed()):
         for item in range(packing.first_items[group], packing.first_items[group + 1]):
-            digits, digit = np.divmod(digits, first_cells[item + 1] - first_cells[item] + 1)
-            table = np.where(digit, digit + first_cells[item] - 1, first_cells[-1])
-            table.take(codes, out=cells[item], mode="wrap")
-    return cells
+            higher = digits // (sizes[item] + 1)
+            codes[item], digits = digits - higher * (sizes[item] + 1), higher
+    return np.subtract(codes, 1, out=codes)

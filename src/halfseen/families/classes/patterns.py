@@ -110,10 +110,10 @@ def _packing(sizes: tuple[int, ...], n_rows: int) -> Packing:
         n_entries, n_groups = packing.first_entries[-1], len(packing.first_entries) - 1
         return n_rows * n_groups * (1 + n_entries / _SLOW_ENTRIES) + _ENTRY_COST * n_entries
 
-    return min((_grouped(sizes, most) for most in (1, 9, 16, 27, 36, 64, 81, 128, 256, 512, 729)), key=cost)
+    return min((grouped(sizes, most) for most in (1, 9, 16, 27, 36, 64, 81, 128, 256, 512, 729)), key=cost)
 
 
-def _grouped(sizes: tuple[int, ...], most_entries: int) -> Packing:
+def grouped(sizes: tuple[int, ...], most_entries: int) -> Packing:
     first_items: list[int] = []
     entries: list[int] = []
     for item, size in enumerate(sizes):

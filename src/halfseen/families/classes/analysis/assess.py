@@ -1,11 +1,13 @@
 """Which findings a fit gets: by default those that cost little beside the fit itself, and the rest on request."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import cast, get_args
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from halfseen.arrays import Floats
 from halfseen.errors import InputError, check_number, suggestion
@@ -62,6 +64,16 @@ class Requests:
                 raise survey.design.sampling.refuse(what)
 
 
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The blocks have the threads. Those of BLAS would fight them, and its sums would depend on their number."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
 class Assessor:
     """Examines fits of one survey, and keeps what they have in common."""
 
@@ -109,6 +121,7 @@ class Assessor:
         """Strata and clusters do not change a fit, and so may come after it."""
         return replace(fit, sampling=self.survey.sampling)
 
+    @_one_blas_thread()
     def errors(self, fit: ClassFit, requests: Requests) -> Errors:
         survey, parameters = self.survey, self._parameters(fit)
         requests.check(survey)
@@ -127,6 +140,7 @@ class Assessor:
             return replace(errors, coefficients=self._third_step(fit).coefficients(fit.membership.whitened))
         return errors
 
+    @_one_blas_thread()
     def goodness(self, fit: ClassFit, requests: Requests, is_chosen: bool = False) -> Goodness | None:
         """Where the chi-squared distribution does not hold, a chosen model's small table is bootstrapped unasked."""
         survey = self.survey
@@ -153,6 +167,7 @@ class Assessor:
                     return tested()
         return found
 
+    @_one_blas_thread()
     def ratio_test(self, fit: ClassFit, requests: Requests, smaller: ClassFit | None = None) -> RatioTest:
         replace(requests, blrt=True).check(self.survey)
         if fit.n_classes < 2:
@@ -167,6 +182,7 @@ class Assessor:
     def classification(self, fit: ClassFit) -> Floats:
         return self.survey.fitted.sum(partial(diagnostics.classification, self._estimate(fit)))
 
+    @_one_blas_thread()
     def residuals(self, fit: ClassFit) -> Floats:
         if not self._is_within_reach(fit, 1):
             raise InputError(f"Bivariate residuals are beyond the limit with {fit.probs.shape[1]:,} answers.")
@@ -177,6 +193,7 @@ class Assessor:
             estimate, self.survey.fitted.sum(partial(diagnostics.pair_priors, estimate))
         )
 
+    @_one_blas_thread()
     def distal(self, fit: ClassFit) -> tuple[Distal, ...]:
         outcomes = self.survey.outcomes
         if not outcomes or not (step := self._third_step(fit)).assignment.tells_classes_apart:

@@ -1,77 +1,114 @@
-"""Sums of products over the rows, by pairs of codes: the one pass behind information and residuals."""
+"""Sums of products over the rows, by answers and by pairs of them: the pass behind information and residuals.
+
+Eight products lie on the lanes. As in the EM kernel, items are packed, so that one addition serves several pairs.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from halfseen.arrays import Floats, Ints
 from halfseen.compiled import lanes
 from halfseen.compiled.jit import exact_kernel
-from halfseen.compiled.lanes import WIDTH
+from halfseen.compiled.lanes import WIDTH, load, store
+from halfseen.families.classes.cases import codes_of
+from halfseen.families.classes.kernels import Packing, pack
+from halfseen.families.classes.patterns import Rows, grouped
 
-_TILE = 128
-
-
-def by_pairs(cells: Ints, n_cells: int, a: Floats, b: Floats, products: tuple[Ints, ...]) -> Floats:
-    """Products × cells × cells: the sum of `a[i] * b[j]`, for each (i, j), over the rows that have both cells."""
-    sums = _sums(cells, n_cells + 1, cells, n_cells, a, b, products, is_square=True)[:, :-1]
-    sums = sums + sums.swapaxes(1, 2)
-    np.einsum("qaa->qa", sums)[...] /= 2
-    return sums
+_MOST_ENTRIES = 729  # of a table that stays in the nearest cache
+_ROWS_PER_ENTRY = 4  # with fewer, emptying the table costs more than filling it
 
 
-def by_groups(groups: Ints, n_groups: int, cells: Ints, n_cells: int, a: Floats, b: Floats) -> Floats:
-    """len(a) × len(b) × groups × cells: the sum of `a[i] * b[j]` over the rows of a group that have a cell."""
-    products = np.divmod(np.arange(len(a) * len(b)), len(b))
-    sums = _sums(groups.astype(np.uint32)[np.newaxis], n_groups, cells, n_cells, a, b, products)
-    return sums.reshape(len(a), len(b), n_groups, n_cells)
+@dataclass(frozen=True)
+class Answers:
+    codes: Ints
+    """Items × rows."""
+    sizes: tuple[int, ...]
+
+    @classmethod
+    def of(cls, rows: Rows, packing: Packing) -> "Answers":
+        return cls(codes_of(rows, packing), tuple(np.diff(packing.first_cells).tolist()))
+
+    def by_pairs(self, a: Floats, b: Floats, products: tuple[Ints, ...]) -> Floats:
+        """Products × cells × cells: the sum of `a[i] * b[j]`, for each (i, j), over the rows with both answers."""
+        packing = grouped(self.sizes, math.isqrt(self._most_entries))
+        packed, edges = pack(self.codes, packing), packing.first_cells[packing.first_items].tolist()
+        sums = np.empty((len(products[0]), edges[-1], edges[-1]))
+        for part, values in _in_eights(a, b, products):
+            square = np.empty((edges[-1], edges[-1], WIDTH))
+            for group, left in enumerate(packed):
+                cells = _cells_of_entries(
+                    self.sizes[packing.first_items[group] : packing.first_items[group + 1]]
+                )
+                strip = cells @ _add_up(
+                    left.astype(np.uint32), cells.shape[1], packed, packing, group, values
+                )
+                first, stop = edges[group : group + 2]
+                square[first:, first:stop], square[first:stop, first:] = strip, strip.swapaxes(0, 1)
+            sums[part] = square.transpose(2, 0, 1)[: len(sums[part])]
+        return sums
+
+    def by_groups(self, groups: Ints, n_groups: int, a: Floats, b: Floats) -> Floats:
+        """len(a) × len(b) × groups × cells: the sum of `a[i] * b[j]` over a group's rows with an answer."""
+        packing = grouped(self.sizes, self._most_entries // max(n_groups, 1))
+        packed, sums = pack(self.codes, packing), np.empty((len(a) * len(b), n_groups, sum(self.sizes)))
+        for part, values in _in_eights(a, b, np.divmod(np.arange(len(sums)), len(b))):
+            sums[part] = _add_up(groups.astype(np.uint32), n_groups, packed, packing, 0, values).T[
+                : len(sums[part])
+            ]
+        return sums.reshape(len(a), len(b), *sums.shape[1:])
+
+    def by_cells(self, a: Floats, b: Floats) -> Floats:
+        """len(a) × len(b) × cells."""
+        return self.by_groups(np.zeros(self.codes.shape[1], np.uint32), 1, a, b)[:, :, 0]
+
+    @property
+    def _most_entries(self) -> int:
+        return min(_MOST_ENTRIES, int(self.codes.shape[1]) // _ROWS_PER_ENTRY)
 
 
-def by_cells(cells: Ints, n_cells: int, a: Floats, b: Floats) -> Floats:
-    """len(a) × len(b) × cells."""
-    return by_groups(np.zeros(cells.shape[1], np.uint32), 1, cells, n_cells, a, b)[:, :, 0]
+def _in_eights(a: Floats, b: Floats, products: tuple[Ints, ...]) -> Iterator[tuple[slice, Floats]]:
+    """Rows × 8 products at a time."""
+    values = lanes.aligned_zeros.py_func(a.shape[1] * WIDTH).reshape(-1, WIDTH)  # type: ignore[attr-defined]
+    for first in range(0, len(products[0]), WIDTH):
+        part = slice(first, first + WIDTH)
+        for lane, i, j in zip(values.T, products[0][part], products[1][part], strict=False):
+            np.multiply(a[i], b[j], out=lane)
+        yield part, values
 
 
-def _sums(
-    left: Ints,
-    n_left: int,
-    right: Ints,
-    n_right: int,
-    a: Floats,
-    b: Floats,
-    products: tuple[Ints, ...],
-    is_square: bool = False,
-) -> Floats:
-    n_products = len(products[0])
-    n_vectors = -(-n_products // WIDTH)
-    a, b = (np.require(factor, np.float64, ["C", "W"]) for factor in (a, b))
-    flat = _accumulate(left, n_left, right, n_right + 1, a, b, np.array(products), is_square)
-    sums = flat.reshape(n_vectors, n_left, n_right + 1, WIDTH)[:, :, :-1].transpose(0, 3, 1, 2)
-    return sums.reshape(n_vectors * WIDTH, n_left, n_right)[:n_products]
+@lru_cache(maxsize=64)
+def _cells_of_entries(sizes: tuple[int, ...]) -> Floats:
+    """Cells × entries of one group: 1 where the entry's code has that answer."""
+    digits = np.indices([size + 1 for size in reversed(sizes)]).reshape(len(sizes), -1)[::-1]
+    return np.vstack(
+        [own == np.arange(1, size + 1)[:, None] for own, size in zip(digits, sizes, strict=True)], dtype=float
+    )
 
 
 @exact_kernel
-def _accumulate(
-    left: Ints, n_left: int, right: Ints, n_right: int, a: Floats, b: Floats, products: Ints, is_square: bool
+def _add_up(
+    left: Ints, n_left: int, packed: Ints, packing: Packing, first_group: int, values: Floats
 ) -> Floats:
-    """(Products / 8) × left codes × right codes × 8. Of a square, only the pairs of items i ≤ j."""
-    n_vectors, n_rows = -(-products.shape[1] // WIDTH), right.shape[1]
-    sums = lanes.aligned_zeros(n_vectors * n_left * n_right * WIDTH)
-    values = lanes.aligned_zeros(n_vectors * _TILE * WIDTH)
-    entries = np.zeros(_TILE, np.uint32)
-    for first in range(0, n_rows, _TILE):
-        size = min(_TILE, n_rows - first)
-        for q in range(products.shape[1]):
-            one, other = a[products[0, q], first:], b[products[1, q], first:]
-            lane = values[q // WIDTH * _TILE * WIDTH + q % WIDTH :]
-            for row in range(_TILE):
-                lane[row * WIDTH] = one[row] * other[row] if row < size else 0.0
-        for i in range(len(left)):
-            lefts = left[i, first:]
-            for j in range(i if is_square else 0, len(right)):
-                rights = right[j, first:]
-                for row in range(size):
-                    entries[row] = lefts[row] * n_right + rights[row]
-                for vector in range(n_vectors):
-                    for row in range(0, size, WIDTH):
-                        square = lanes.load_square(values, (vector * _TILE + row) * WIDTH, WIDTH)
-                        lanes.add_to_entries(square, sums, vector * n_left * n_right, entries, row)
+    """Cells × left codes × 8, for the cells from those of `first_group` on."""
+    first_cell, line = packing.first_cells[packing.first_items[first_group]], n_left * WIDTH
+    sums = np.zeros((packing.first_cells[-1] - first_cell, n_left, WIDTH))
+    for group in range(first_group, len(packed)):
+        n_entries = packing.first_entries[group + 1] - packing.first_entries[group]
+        table, right = lanes.aligned_zeros(n_entries * line), packed[group]
+        for row in range(np.uint64(len(left))):
+            at = (np.int64(right[row]) * n_left + np.int64(left[row])) * WIDTH
+            store(table, at, load(table, at) + load(values, np.int64(row) * WIDTH))
+        place = 1
+        for item in range(packing.first_items[group], packing.first_items[group + 1]):
+            base = packing.first_cells[item + 1] - packing.first_cells[item] + 1
+            for entry in range(n_entries):
+                digit = entry // place % base
+                into = (packing.first_cells[item] - first_cell + digit - 1) * line
+                for at in range(0, line if digit else 0, WIDTH):
+                    store(sums, into + at, load(sums, into + at) + load(table, entry * line + at))
+            place *= base
     return sums

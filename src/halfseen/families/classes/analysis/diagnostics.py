@@ -9,9 +9,10 @@ import numpy as np
 from halfseen.arrays import Floats, Ints
 from halfseen.data.patterns import Weighted, collapse, only
 from halfseen.data.sources import Source
-from halfseen.families.classes.analysis.cross_sums import by_pairs
+from halfseen.data.tally import BLANK
+from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.estimate import Estimate
-from halfseen.families.classes.cases import Cases, cells_of
+from halfseen.families.classes.cases import Cases, codes_of
 from halfseen.families.classes.findings import Goodness
 from halfseen.families.classes.kernels import Packing
 from halfseen.families.classes.patterns import Rows
@@ -28,7 +29,7 @@ def complete_table(blocks: Source[Rows], packing: Packing) -> Rows:
 
 
 def complete_rows(packing: Packing, rows: Rows) -> Weighted:
-    is_complete = cells_of(rows, packing).max(axis=0) < packing.first_cells[-1]
+    is_complete = codes_of(rows, packing).min(axis=0) > BLANK
     weights = rows.weights[0, : rows.n_rows]
     return only(is_complete & (weights > 0), rows.packed(), weights)
 
@@ -90,9 +91,7 @@ def bivariate_residuals(estimate: Estimate, by_prior: Floats) -> Floats:
 
 def _pair_sums(packing: Packing, values: Floats, block: Cases) -> Floats:
     products = np.arange(len(values)), np.zeros(len(values), np.int64)
-    return by_pairs(
-        cells_of(block, packing), int(packing.first_cells[-1]), values, block.w[np.newaxis], products
-    )
+    return Answers.of(block, packing).by_pairs(values, block.w[np.newaxis], products)
 
 
 def _by_items(by_cells: Floats, first_cells: Ints) -> Floats:

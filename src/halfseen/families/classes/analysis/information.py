@@ -9,15 +9,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from halfseen.arrays import Bools, Floats, Ints
 from halfseen.data.sources import Source
-from halfseen.families.classes.analysis.cross_sums import by_cells, by_pairs
+from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.estimate import Estimate
-from halfseen.families.classes.cases import Cases, cells_of
+from halfseen.families.classes.cases import Cases
 
 _BOUNDARY_ROWS, _BOUNDARY_PROBABILITY = 0.02, 1e-3  # below both, an estimate is on its way to 0
 _FLAT = 1e-7  # less than this share of the complete data's information is none
@@ -32,17 +33,19 @@ class Inverse(NamedTuple):
 
 def invert(information: Floats, scale: Floats) -> Inverse:
     """`scale` is the information that each parameter would have at best."""
+    from scipy.linalg import lapack
+
     unit = 1 / np.sqrt(np.maximum(scale, 1e-100))[:, np.newaxis]
-    scaled = information * unit * unit.T
-    try:
-        np.linalg.cholesky(scaled - _FLAT * np.eye(len(scaled)))
-        return Inverse(np.linalg.inv(scaled) * unit * unit.T, np.empty((len(scaled), 0)))
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(scaled)
-        firm = vectors[:, values > _FLAT] * unit
-        return Inverse(
-            firm / values[values > _FLAT] @ firm.T, vectors[:, values <= _FLAT] * unit / _FLAT**0.5
-        )
+    units = unit * unit.T
+    scaled = information * units
+    root, failure = lapack.dpotrf(scaled.T) if len(scaled) else (scaled, 1)
+    if not failure:
+        inverse = lapack.dpotri(root, overwrite_c=True)[0].T
+        if 0 < inverse.trace() < 1 / _FLAT:  # so no eigenvalue is flat, and none need be found
+            return Inverse((inverse + np.tril(inverse, -1).T) * units, np.empty((len(scaled), 0)))
+    values, vectors = np.linalg.eigh(scaled)
+    firm, loose = vectors[:, values > _FLAT] * unit, vectors[:, values <= _FLAT] * unit
+    return Inverse(firm / values[values > _FLAT] @ firm.T, loose / _FLAT**0.5)
 
 
 def as_covariance(products: Floats) -> Floats:
@@ -150,7 +153,7 @@ class Parameters:
         """A symmetric matrix from its cells × cells for classes k ≤ m, its classes × cells × rest, and the rest."""
         first = self.slices[-1].start
         matrix = np.empty((first + len(corner),) * 2)
-        for k, m in zip(*np.triu_indices(self.estimate.n_classes), strict=True):
+        for k, m in combinations_with_replacement(range(self.estimate.n_classes), 2):
             part = self.centrings[k] @ pairs(k, m) @ self.centrings[m].T
             matrix[self.slices[k], self.slices[m]], matrix[self.slices[m], self.slices[k]] = part, part.T
         matrix[:first, first:] = self.centred(mixed)
@@ -160,12 +163,12 @@ class Parameters:
     def _information_sums(self, block: Cases) -> "_Sums":
         estimate = self.estimate
         k, d, n_cells = estimate.n_classes, estimate.n_terms, estimate.n_cells
-        cells, (posterior, _) = cells_of(block, estimate.packing), estimate.infer(block)
+        answers, (posterior, _) = Answers.of(block, estimate.packing), estimate.infer(block)
         terms, weighted = block.x[:d], posterior * block.w
-        products = by_cells(cells, n_cells, weighted, crossed(posterior, terms)).reshape(k, k, d, n_cells)
+        products = answers.by_cells(weighted, crossed(posterior, terms)).reshape(k, k, d, n_cells)
         mixed = as_covariance(products)[:, self.others].reshape(k, (k - 1) * d, n_cells).swapaxes(1, 2)
         return _Sums(
-            by_pairs(cells, n_cells, weighted, posterior, np.tril_indices(k, -1)),
+            answers.by_pairs(weighted, posterior, np.tril_indices(k, -1)),
             mixed,
             products[:, :, 0].sum(axis=1),
             logit_information(posterior, terms, block.w),

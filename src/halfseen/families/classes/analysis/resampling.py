@@ -11,7 +11,7 @@ from halfseen.data.tally import BLANK
 from halfseen.errors import InputError
 from halfseen.families.classes.analysis.estimate import Estimate
 from halfseen.families.classes.analysis.replicates import Batch
-from halfseen.families.classes.cases import Cases, cells_of
+from halfseen.families.classes.cases import Cases, codes_of
 from halfseen.families.classes.design import Design
 from halfseen.families.classes.draws import draw_answers, draw_categories
 from halfseen.families.classes.kernels import pack
@@ -70,14 +70,12 @@ class Simulator:
     def _kinds(self) -> Cases:
         """The respondents by their covariates and blanks, as if each had given first answers throughout."""
         observed, packing = self.observed, self.estimate.packing
-        is_blank = cells_of(observed, packing) == self.estimate.n_cells
-        return Cases.distinct(
-            pack(np.where(is_blank, BLANK, 0).astype(np.int8), packing), observed.x, observed.w
-        )
+        as_first = np.minimum(codes_of(observed, packing), 0)
+        return Cases.distinct(pack(as_first, packing), observed.x, observed.w)
 
     @cached_property
     def _is_answered(self) -> np.ndarray:
-        return cells_of(self._kinds, self.estimate.packing) < self.estimate.n_cells
+        return codes_of(self._kinds, self.estimate.packing) != BLANK
 
     @cached_property
     def _table(self) -> tuple[Cases, Ints, Floats] | None:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.arrays import Floats, Ints
-from halfseen.families.classes.analysis.cross_sums import by_cells, by_groups, by_pairs
+from halfseen.data.tally import BLANK
+from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.information import Parameters, crossed, pair_number
-from halfseen.families.classes.cases import Cases, cells_of
+from halfseen.families.classes.cases import Cases
 from halfseen.families.classes.survey import Survey
 
 
@@ -18,8 +19,8 @@ class Scores:
 
     def __init__(self, parameters: Parameters, block: Cases) -> None:
         estimate = parameters.estimate
-        self.parameters, self.n_cells = parameters, estimate.n_cells
-        self.cells, (self.posterior, _) = cells_of(block, estimate.packing), estimate.infer(block)
+        self.parameters = parameters
+        self.answers, (self.posterior, _) = Answers.of(block, estimate.packing), estimate.infer(block)
         priors = estimate.priors(block)
         by_term = crossed((self.posterior - priors)[parameters.others], block.x[: estimate.n_terms])
         self.rest = np.vstack([by_term, priors - estimate.shares[:, np.newaxis]])
@@ -27,15 +28,15 @@ class Scores:
     def products(self, weights: Floats) -> Floats:
         """The weighted sum of the scores' outer products."""
         k, weighted = len(self.posterior), self.posterior * weights
-        pairs = by_pairs(self.cells, self.n_cells, weighted, self.posterior, np.tril_indices(k))
-        mixed = by_cells(self.cells, self.n_cells, weighted, self.rest).swapaxes(1, 2)
+        pairs = self.answers.by_pairs(weighted, self.posterior, np.tril_indices(k))
+        mixed = self.answers.by_cells(weighted, self.rest).swapaxes(1, 2)
         return self.parameters.assembled(
             lambda k, m: pairs[pair_number(k, m)], mixed, (self.rest * weights) @ self.rest.T
         )
 
     def totals(self, weights: Floats, groups: Ints, n_groups: int) -> Floats:
         """Groups × parameters."""
-        sums = by_groups(groups, n_groups, self.cells, self.n_cells, self.posterior, weights[np.newaxis])
+        sums = self.answers.by_groups(groups, n_groups, self.posterior, weights[np.newaxis])
         items = self.parameters.centred(sums[:, 0].swapaxes(1, 2))
         return np.hstack([items.T, Explicit(self.rest).totals(weights, groups, n_groups)])
 
@@ -43,9 +44,10 @@ class Scores:
         """Any × rows: `matrix`, any × parameters, times each row's score."""
         from scipy.sparse import csr_array
 
-        parameters, (n_items, n_rows) = self.parameters, self.cells.shape
-        layout = np.ones(self.cells.size), self.cells.T.ravel(), np.arange(n_rows + 1) * n_items
-        answers = csr_array(layout, shape=(n_rows, self.n_cells + 1))[:, :-1]
+        parameters, codes = self.parameters, self.answers.codes.T
+        cells, first_rows = codes + parameters.estimate.packing.first_cells[:-1], np.arange(len(codes) + 1)
+        layout = (codes != BLANK).ravel().astype(float), cells.ravel().clip(0), first_rows * codes.shape[1]
+        answers = csr_array(layout, shape=(len(codes), parameters.estimate.n_cells))
         result = matrix[:, parameters.slices[-1]] @ self.rest[: -len(self.posterior)]
         for posterior, centring, own in zip(
             self.posterior, parameters.centrings, parameters.slices, strict=False

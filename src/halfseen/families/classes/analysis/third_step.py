@@ -14,7 +14,7 @@ from halfseen.arrays import Floats, Ints
 from halfseen.data.sources import Source
 from halfseen.em.climb import climb
 from halfseen.em.settings import Settings
-from halfseen.families.classes.analysis.cross_sums import by_groups
+from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.diagnostics import classification
 from halfseen.families.classes.analysis.errors import coefficient_spread
 from halfseen.families.classes.analysis.estimate import Estimate
@@ -27,7 +27,7 @@ from halfseen.families.classes.analysis.information import (
     logit_information,
 )
 from halfseen.families.classes.analysis.scores import Explicit, Scores, variance_of_total
-from halfseen.families.classes.cases import Cases, cells_of
+from halfseen.families.classes.cases import Cases
 from halfseen.families.classes.findings import Distal, Spread
 from halfseen.families.classes.kernels import pack
 from halfseen.families.classes.membership import log_softmax
@@ -156,7 +156,7 @@ def _count_slopes(parameters: Parameters, block: Cases) -> Floats:
     estimate = parameters.estimate
     k, (posterior, _) = estimate.n_classes, estimate.infer(block)
     assigned, weighted = posterior.argmax(axis=0), posterior * block.w
-    by_cell = by_groups(assigned, k, cells_of(block, estimate.packing), estimate.n_cells, weighted, posterior)
+    by_cell = Answers.of(block, estimate.packing).by_groups(assigned, k, weighted, posterior)
     items = parameters.centred(
         as_covariance(by_cell).transpose(0, 3, 1, 2).reshape(k, estimate.n_cells, k * k)
     )
