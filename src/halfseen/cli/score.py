@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from halfseen.cli.node_flags import MemoryLimit
 from halfseen.cli.options import ChosenK, Data, Json, ModelPath, ReadFlags
 from halfseen.cli.output import print_json
@@ -11,6 +13,7 @@ def command(
     /,
     *,
     counts: str | None = None,
+    target_file: Path | None = None,
     json: Json = False,
     k: ChosenK = None,
     memory_limit: MemoryLimit = None,
@@ -24,12 +27,13 @@ def command(
     ----------
     counts
         The column that says how many cases each row stands for.
+    target_file
+        For noisy-OR, a file with each row's outcome, one a line.
     """
     result = load_result(model).choose(k)
     rows = result.read(data, read.reading(numeric=(counts,) if counts else ()), read.threads)
-    scores = result.scores(
-        rows.with_counts(counts) if counts else rows, **result.accepted(memory_limit=memory_limit)
-    )
+    flags = result.accepted(memory_limit=memory_limit, target_file=target_file)
+    scores = result.scores(rows.with_counts(counts) if counts else rows, **flags)
     if json:
         print_json(scores)
     else:

@@ -10,13 +10,13 @@ import numpy as np
 from halfseen.arrays import Floats, Value
 from halfseen.data.coding import Item
 from halfseen.data.columns import MOST_CATEGORIES
+from halfseen.data.switches import off_code
 from halfseen.errors import InputError, check_number, listing, suggestion
 from halfseen.formats.networks.checks import check_distinct, checked
 from halfseen.formats.networks.description import Description, Node, NoisyMax, check_size, parents_first
-from halfseen.formats.spelling import answer_key, plain
+from halfseen.formats.spelling import plain
 
 LEAK = "leak"
-_OFF_STATES = (0, "false", "no", "absent", "none", "off", "negative", "normal", "f", "n")
 _FIRST_STRENGTH, _FIRST_LEAK = 0.5, 0.1
 
 States = Mapping[str, tuple[Value, ...]]
@@ -236,17 +236,14 @@ def _draws(given: Any, ranking: tuple[int, ...], name: str) -> Floats:
 def _off_state(item: Item, said: Any, child: str) -> int:
     if said is not None:
         return state_of(item, said)
-    keys = [answer_key(state) for state in item.categories]
-    if not any(isinstance(key, str) for key in keys) and 0 in keys:
-        return keys.index(0)
-    off = [keys.index(key) for key in _OFF_STATES if key in keys]
-    if len(off) != 1:
+    off = off_code(item)
+    if off is None:
         raise InputError(
             f"The noisy node {child!r} needs to know which state of {item.name!r} means absent: "
             f"{listing(item.categories)}. Say so with --off {item.name}=STATE "
             f"(in Python, noisy={{{child!r}: {{{item.name!r}: STATE}}}})."
         )
-    return off[0]
+    return off
 
 
 def _ranking(item: Item, said: Any, is_declared: bool) -> tuple[int, ...]:
