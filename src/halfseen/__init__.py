@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from halfseen.data.files import example as example
     from halfseen.errors import InputError as InputError
-    from halfseen.families.classes.estimator import LatentClass as LatentClass
     from halfseen.families.classes.comparing import compare_classes as compare_classes
+    from halfseen.families.classes.estimator import LatentClass as LatentClass
     from halfseen.families.clusters.estimator import KMedoids as KMedoids
     from halfseen.families.kinds import load as load
     from halfseen.families.networks.estimator import BayesianNetwork as BayesianNetwork
     from halfseen.families.networks.estimator import read_network as read_network
     from halfseen.families.networks.estimator import write_network as write_network
+    from halfseen.families.noisy_or.estimator import NoisyOr as NoisyOr
     from halfseen.families.recommender.estimator import Recommender as Recommender
     from halfseen.formats.tables import read_table as read_table
     from halfseen.graphs.blanket import markov_blanket as markov_blanket
@@ -29,6 +30,7 @@ _HOMES = {
     "BayesianNetwork": "families.networks.estimator",
     "InputError": "errors",
     "KMedoids": "families.clusters.estimator",
+    "NoisyOr": "families.noisy_or.estimator",
     "LatentClass": "families.classes.estimator",
     "Recommender": "families.recommender.estimator",
     "compare_classes": "families.classes.comparing",

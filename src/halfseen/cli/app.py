@@ -28,6 +28,9 @@ app.command(fit)
 fit.command(
     "halfseen.cli.fit_classes:command", name="classes", help="Find latent classes in a table of answers."
 )
+fit.command(
+    "halfseen.cli.fit_noisy_or:command", name="noisy-or", help="Learn how strongly inputs cause an outcome."
+)
 fit.command("halfseen.cli.fit_network:command", name="network", help="Learn a Bayesian network's tables.")
 fit.command("halfseen.cli.fit_recommender:command", name="recommender", help="Learn who will like what.")
 fit.command("halfseen.cli.fit_clusters:command", name="clusters", help="Group rows by k-medoids or k-means.")

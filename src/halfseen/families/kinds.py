@@ -35,6 +35,7 @@ KINDS = {
         "classes.study:Comparison", "classes.report:describe_study", "classes.comparing:Study"
     ),
     "clusters": Kind("clusters.result:ClusterFit", "clusters.report:describe", "clusters.estimator:KMedoids"),
+    "noisy-or": Kind("noisy_or.result:NoisyOrFit", "noisy_or.report:describe", "noisy_or.estimator:NoisyOr"),
     "network": Kind(
         "networks.storage:LoadedNetwork", "networks.report:describe", "networks.estimator:BayesianNetwork"
     ),

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def convergence_text(record: Record) -> Text:
-    method = "accelerated EM" if record.settings.accelerate else "textbook EM"
+def convergence_text(record: Record, quick_method: str = "accelerated EM") -> Text:
+    method = quick_method if record.settings.accelerate else "textbook EM"
     iterations = f"{counted(record.n_iter, 'iteration')} of {method}"
     if record.settings.tol is None:
         return Text(f"Ran exactly {iterations}, without testing for convergence.")

@@ -1,0 +1,85 @@
+from pathlib import Path
+
+from halfseen.cli.options import Codes, ColumnFlags, Data, EMFlags, ReadFlags
+from halfseen.cli.output import FitOutputFlags
+from halfseen.data.labels import ASK
+from halfseen.data.sparse_files import LABEL, open_svmlight
+from halfseen.data.table import Table
+from halfseen.errors import InputError
+from halfseen.families.noisy_or.fit import Wishes, fit_noisy_or
+from halfseen.families.noisy_or.outcomes import OUTCOME, free_name, with_outcome_file, with_tidy_labels
+
+_NO_TARGET = "For a table, name the outcome with --target COLUMN or --target-file FILE."
+
+
+def command(
+    data: Data,
+    /,
+    *,
+    target: str | None = None,
+    target_file: Path | None = None,
+    no_leak: bool = False,
+    init: float | None = None,
+    off: Codes = (),
+    unlabelled: str = ASK,
+    read: ReadFlags = ReadFlags(),
+    columns: ColumnFlags = ColumnFlags(),
+    em: EMFlags = EMFlags(),
+    output: FitOutputFlags = FitOutputFlags(),
+) -> None:
+    """Learn how strongly each input, on its own, brings about an outcome.
+
+    For example: halfseen fit noisy-or example:carcinoma --target G --report carcinoma.html
+
+    With neither --target nor --target-file, DATA is an svmlight file, whose labels are the outcomes.
+
+    Parameters
+    ----------
+    target
+        The column of outcomes.
+    target_file
+        A file with each row's outcome, one a line.
+    no_leak
+        The outcome never comes with no input on.
+    init
+        The probability at which all inputs start. By default 0.05 with --textbook, and else from the counts.
+    off
+        The value that means off, as COLUMN=VALUE, where 0 or a word such as no does not tell.
+    unlabelled
+        An outcome code that marks rows without an outcome, or none.
+    """
+    output.check(data, target_file)
+    settings = em.settings()
+    table, name = _open(data, target, target_file, read, columns)
+    wishes = Wishes(
+        not no_leak, init, _pairs(off, (*table.names, name)), None if unlabelled == "none" else unlabelled
+    )
+    output.deliver(fit_noisy_or(table, name, columns.selection(), wishes, settings))
+
+
+def _open(
+    data: str, target: str | None, target_file: Path | None, read: ReadFlags, columns: ColumnFlags
+) -> tuple[Table, str]:
+    if target is not None and target_file is not None:
+        raise InputError("Give either --target or --target-file, not both.")
+    if target is not None:
+        return columns.open(data, read, also=[target]), target
+    if target_file is not None:
+        table = columns.open(data, read)
+        name = free_name(OUTCOME, table.names)
+        return with_outcome_file(table, target_file, name, read.encoding), name
+    if columns != ColumnFlags() or data.startswith("example:"):
+        raise InputError(_NO_TARGET)
+    return with_tidy_labels(open_svmlight(data, read.encoding, read.threads, _NO_TARGET)), LABEL
+
+
+def _pairs(entries: Codes, names: tuple[str, ...]) -> dict[str, str]:
+    pairs = {}
+    for entry in entries:
+        if "=" not in entry:
+            raise InputError(f"--off is {entry!r}. Give a column and its value, as in --off smoker=never.")
+        name = max(
+            (name for name in names if entry.startswith(f"{name}=")), key=len, default=entry.split("=")[0]
+        )
+        pairs[name] = entry[len(name) + 1 :]
+    return pairs

@@ -1,0 +1,212 @@
+"""A table in, a fitted noisy-OR out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints, Value
+from halfseen.compiled.lanes import WIDTH
+from halfseen.data.items import Selection
+from halfseen.data.labels import ASK, UNLABELLED, Label, learn_label
+from halfseen.data.sources import Source
+from halfseen.data.sparse import SparsePiece, SparseTable, on_lanes
+from halfseen.data.switches import off_code
+from halfseen.data.table import Piece, Table
+from halfseen.em.climb import Point
+from halfseen.em.search import search
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError, counted, listing, note, suggestion
+from halfseen.families.noisy_or import kernels
+from halfseen.families.noisy_or.cases import Cases, Counts
+from halfseen.families.noisy_or.inputs import Switches, sparse_rows
+from halfseen.families.noisy_or.model import Direct, Textbook
+from halfseen.families.noisy_or.result import NoisyOrFit
+from halfseen.families.noisy_or.roles import choose_switches, said_code
+
+MOST_INPUTS = 5_000_000
+_LEAST_TOL = 1e-12  # below it, rounding decides whether a step gains
+_TOGETHER = 2 * WIDTH  # iterations whose mistakes one pass counts
+
+
+@dataclass(frozen=True)
+class Wishes:
+    leak: bool = True
+    init: Any = None
+    """A probability for all inputs and the leak, or one for each input."""
+    off: Mapping[str, Value] = field(default_factory=dict)
+    unlabelled: Value | None = ASK
+
+
+def fit_noisy_or(
+    table: Table, target: str, selection: Selection, wishes: Wishes, settings: Settings
+) -> NoisyOrFit:
+    """`target` is a column of the table, or beside it."""
+    label, labelled = learn_label(table.pieces, target, wishes.unlabelled)
+    _check_classes(label)
+    switches, n_inputs = _inputs(table, target, selection, wishes.off)
+    shown = _shown_class(label, wishes.off.get(target))
+    blocks = labelled.map(partial(_cases, switches, n_inputs, 1 if shown is None else shown))
+    totals = blocks.sum(_counts)
+    if shown is None:
+        shown = _busier_class(label, totals)
+        if not shown:
+            blocks = labelled.map(partial(_cases, switches, n_inputs, shown))
+            totals = blocks.sum(_counts)
+    has_leak = wishes.leak and not totals.is_always_on.any()
+    _note_inputs(switches, totals, wishes.leak)
+    model = _model(totals, has_leak, settings)
+    start = None if wishes.init is None else model.starting_at(_starting_probs(wishes.init, n_inputs))
+    mistakes = _Mistakes(model, blocks)
+    run, record = search(model, blocks, settings, start, mistakes.watch)
+    if settings.tol is not None and not record.converged:
+        note(f"The fit had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter.")
+    probs, leak, rates = model.split(run.params)
+    sizes = totals.n_rows, float(totals.by_outcome[1, n_inputs]), float(totals.blank.sum())
+    return NoisyOrFit(
+        *(switches, table.names, label, shown, probs, leak, has_leak, rates.copy(), totals.on, *sizes),
+        record=record,
+        mistakes=mistakes.counted(),
+    )
+
+
+class _Mistakes:
+    """Counts them for each point that the driver shows, several points to a pass."""
+
+    def __init__(self, model: Textbook, blocks: Source[Cases]) -> None:
+        self.model, self.blocks = model, blocks
+        self.waiting: list[Floats] = []
+        self.counts: list[float] = []
+
+    def watch(self, point: Point) -> None:
+        self.waiting.append(self.model.hazards(point.params[0]).copy())
+        if point.log_likelihood[0] == -np.inf:
+            raise self._impossible(self.waiting[-1])
+        if len(self.waiting) == _TOGETHER:
+            self.counted()
+
+    def counted(self) -> Floats:
+        if self.waiting:
+            hazards, leak = on_lanes(np.column_stack(self.waiting)), self.model.leak
+            predicted = self.blocks.sum(partial(_predicted, hazards, leak))[: len(self.waiting)]
+            self.counts += (predicted + self.model.totals.by_outcome[1, leak]).tolist()
+            self.waiting = []
+        return np.maximum(self.counts, 0.0)
+
+    def _impossible(self, hazards: Floats) -> InputError:
+        rows = np.concatenate(list(self.blocks.gather(partial(_unexplained, hazards)))) + 1
+        return InputError(
+            f"The outcome is there with no input on in {counted(len(rows), 'row')} ({listing(rows.tolist(), 5)}), "
+            "or only with inputs that start at 0. Allow a leak (drop --no-leak, or leak=True), and start above 0."
+        )
+
+
+def _predicted(hazards: Floats, leak: int, block: Cases) -> Floats:
+    sums = np.empty(_TOGETHER)
+    kernels.add_predicted(block.rows.starts, block.rows.indices, block.signed_weights, hazards, leak, sums)
+    return sums
+
+
+def _unexplained(hazards: Floats, block: Cases) -> Ints:
+    return block.first_row + np.flatnonzero((block.signed_weights < 0) & (block.rows.times(hazards) < 1e-300))
+
+
+def _inputs(
+    table: Table, target: str, selection: Selection, off: Mapping[str, Value]
+) -> tuple[Switches | None, int]:
+    for name in off.keys() - {target, *table.names}:
+        raise InputError(
+            f"--off (off=): there is no column {name!r}. {suggestion(name, [*table.names, target])}"
+        )
+    if not isinstance(table, SparseTable):
+        switches = choose_switches(table, target, selection, {k: v for k, v in off.items() if k != target})
+        return switches, len(switches.items)
+    if table.width > MOST_INPUTS:
+        raise InputError(
+            f"{table.width:,} features are above the limit of {MOST_INPUTS:,}. Renumber or drop some."
+        )
+    return None, table.width
+
+
+def _check_classes(label: Label) -> None:
+    if len(label.classes) > 2:
+        raise InputError(
+            f"Only binary classification is supported. {label.name!r} has {len(label.classes):,} classes "
+            f"({listing(label.classes)}): group them into two, or use naive Bayes."
+        )
+    if len(label.classes) < 2:
+        found = f"only one class, {label.classes[0]!r}" if label.classes else "0 samples with a label"
+        raise InputError(f"{label.name!r} has {found}. Give rows with the outcome and rows without it.")
+
+
+def _shown_class(label: Label, said: Value | None) -> int | None:
+    """None if the classes are words that do not tell."""
+    off = off_code(label.item) if said is None else said_code(label.item, said)
+    if off is None:
+        return None if isinstance(label.classes[0], str) else 1
+    return 1 - off
+
+
+def _busier_class(label: Label, totals: Counts) -> int:
+    """Inputs can only raise the outcome's chance, so it is the class whose rows have more of them on."""
+    n = totals.n_inputs
+    shown = int(np.argmax(totals.by_outcome[:, :n].sum(axis=1) / totals.by_outcome[:, n]))
+    note(
+        f"{label.classes[shown]!r} was taken as the outcome, since its rows have more inputs on. "
+        f"--off {label.name}=VALUE names the class that is its absence."
+    )
+    return shown
+
+
+def _cases(switches: Switches | None, n_inputs: int, shown: int, labelled: tuple[Piece, Ints]) -> Cases:
+    piece, codes = labelled
+    if isinstance(piece, SparsePiece):
+        rows, is_binary = sparse_rows(piece, n_inputs)
+    else:
+        assert switches is not None
+        rows, is_binary = switches.rows(switches.encode(piece)), True
+    outcomes = codes if shown else np.where(codes < 0, UNLABELLED, 1 - codes)
+    block = Cases.of(rows, n_inputs, np.maximum(outcomes, UNLABELLED), piece.weights, piece.first_row)
+    return replace(block, counts=replace(block.counts, is_binary=is_binary))
+
+
+def _counts(block: Cases) -> Counts:
+    return block.counts
+
+
+def _model(totals: Counts, has_leak: bool, settings: Settings) -> Textbook:
+    if not settings.accelerate:
+        return Textbook(totals, has_leak)
+    sizes = totals.by_outcome[:, totals.n_inputs]
+    without_inputs = -(sizes * np.log(sizes / totals.n_rows)).sum()
+    return Direct(totals, has_leak, 0.01 * max(settings.tol or 0, _LEAST_TOL) * without_inputs)
+
+
+def _starting_probs(init: Any, n_inputs: int) -> Floats:
+    try:
+        probs = np.asarray(init, dtype=np.float64)
+    except (TypeError, ValueError):
+        probs = np.array(np.nan)
+    if probs.shape not in ((), (n_inputs,)) or not ((probs >= 0) & (probs < 1)).all():
+        raise InputError(
+            f"init (--init) must be a probability below 1, or one for each of {counted(n_inputs, 'input')}."
+        )
+    return np.append(np.broadcast_to(probs, n_inputs), probs.mean() if probs.ndim else probs)
+
+
+def _note_inputs(switches: Switches | None, totals: Counts, wants_leak: bool) -> None:
+    def named(chosen: Any) -> str:
+        positions = np.flatnonzero(chosen).tolist()
+        return listing(positions if switches is None else [switches.names[j] for j in positions])
+
+    if totals.n_unlabelled:
+        note(f"Not counted, for want of an outcome: {counted(totals.n_unlabelled, 'row')}.")
+    if not totals.is_binary:
+        note("Any number above 0 counts as on.")
+    if totals.is_always_on.any():
+        role = "takes the place of the leak" if wants_leak else "acts as a leak"
+        note(f"Always on, and so {role}: {named(totals.is_always_on)}.")
+    if switches is not None and not totals.on.all():
+        note(f"Never on, and so given a strength of 0: {named(totals.on == 0)}.")

@@ -1,0 +1,178 @@
+"""Noisy-OR for the EM driver.
+
+A probability p is held as its hazard −log(1 − p), in which the likelihood is concave. The variables are the
+inputs' hazards, the leak's and, if there are blanks, the rate at which each input is on.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from halfseen.arrays import Bools, Floats
+from halfseen.em.contract import Model, Statistics
+from halfseen.families.noisy_or import kernels
+from halfseen.families.noisy_or.cases import Cases, Counts
+from halfseen.families.noisy_or.newton import Curvature, Memory
+
+CERTAIN = 50.0
+"""The hazard of a probability of 1."""
+TEXTBOOK_START = 0.05
+_TINY = 1e-300
+
+
+def as_hazards(probs: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.minimum(-np.log1p(-np.minimum(probs, 1.0)), CERTAIN)
+
+
+def as_probs(hazards: Floats) -> Floats:
+    return -np.expm1(-hazards)
+
+
+def rates_without_outcome(probs: Floats, rates: Floats) -> Floats:
+    """How often a blank input is on in a row without the outcome."""
+    return np.where(rates < 1, rates * (1 - probs) / np.maximum(1 - rates * probs, _TINY), 1.0)
+
+
+@dataclass(frozen=True)
+class Textbook(Model[Cases]):
+    """Plain EM, in which it is hidden whether each input that is on did its work."""
+
+    totals: Counts
+    has_leak: bool
+    has_one_optimum = True
+
+    @property
+    def leak(self) -> int:
+        """Its position."""
+        return self.totals.n_inputs
+
+    def start(self, rng: np.random.Generator, runs: int) -> Floats:
+        return self.starting_at(np.full(self.leak + 1, TEXTBOOK_START))[np.newaxis]
+
+    def starting_at(self, probs: Floats) -> Floats:
+        """From the inputs' probabilities and the leak's."""
+        hazards = np.append(as_hazards(probs[:-1]), as_hazards(probs[-1]) * self.has_leak)
+        return np.concatenate([hazards, self.totals.rates]) if self.totals.has_blanks else hazards
+
+    def split(self, params: Floats) -> tuple[Floats, float, Floats]:
+        """Of one run, the inputs' probabilities, the leak's, and the inputs' rates."""
+        probs = as_probs(params[: self.leak + 1])
+        rates = params[self.leak + 1 : 2 * self.leak + 1] if self.totals.has_blanks else self.totals.rates
+        return probs[:-1], float(probs[-1]), rates
+
+    def hazards(self, params: Floats) -> Floats:
+        """Of each column. A blank input does its work if it is on."""
+        if not self.totals.has_blanks:
+            return params[: self.leak + 1]
+        probs, _, rates = self.split(params)
+        return np.concatenate([params[: self.leak + 1], as_hazards(rates * probs)])
+
+    def expect(self, params: Floats, block: Cases) -> Statistics:
+        hazards, absent = self.hazards(params[0]), block.counts.by_outcome[0]
+        sums, tile = np.zeros((len(hazards), 2)), np.empty((3, kernels.TILE))
+        present = kernels.sweep(block.starts, block.indices, block.weights, hazards, self.leak, tile, sums)
+        log_likelihood = present - (absent * hazards[: len(absent)]).sum()
+        return Statistics(sums.reshape(1, -1), np.array([log_likelihood]))
+
+    def log_prior(self, params: Floats) -> float:
+        """The likelihood of the inputs that are seen, against its best."""
+        if not self.totals.has_blanks:
+            return 0.0
+        totals, varies = self.totals, self._has_free_rate
+        rates, seen = self.split(params[0])[2][varies], totals.rates[varies]
+        with np.errstate(divide="ignore"):
+            return totals.on[varies] @ np.log(rates / seen) + totals.off[varies] @ np.log(
+                (1 - rates) / (1 - seen)
+            )
+
+    def maximize(self, params: Floats, counts: Floats) -> Floats:
+        n, totals, slopes = self.leak, self.totals, counts[0, ::2]
+        absent, present = totals.by_outcome
+        # Each column's expected number of rows in which it brought the outcome about.
+        fired, tries = as_probs(self.hazards(params[0])) * (slopes + present), (absent + present)[: n + 1]
+        rates = []
+        if totals.has_blanks:
+            probs, _, old = self.split(params[0])
+            quiet, blanks = rates_without_outcome(probs, old), slice(n + 1, None)
+            tries[:n] += quiet * absent[blanks] + old * present[blanks] + (old - quiet) * slopes[blanks]
+            fired[:n] += fired[blanks]
+            rates = [np.where(self._has_free_rate, tries[:n] / totals.n_rows, old)]
+        return np.concatenate([as_hazards(fired[: n + 1] / np.maximum(tries, _TINY)), *rates])[np.newaxis]
+
+    @cached_property
+    def _has_free_rate(self) -> Bools:
+        return (self.totals.blank > 0) & (self.totals.on > 0) & (self.totals.off > 0)
+
+
+@dataclass(frozen=True)
+class Direct(Textbook):
+    """Quasi-Newton steps. After the variables, the parameters hold a `Memory` of the last steps."""
+
+    negligible: float = 0.0
+    """A step that promises to gain less is not taken."""
+    may_overshoot = True
+
+    def start(self, rng: np.random.Generator, runs: int) -> Floats:
+        """What the counts would say if the inputs were independent, scaled down if that explains too much."""
+        n, totals = self.leak, self.totals
+        absent, on_absent = totals.by_outcome[0, n], totals.by_outcome[0, :n]
+        off_absent = absent - on_absent - (totals.by_outcome[0, n + 1 :] if totals.has_blanks else 0)
+        prior, usual = totals.n_rows * 1e-9, absent / totals.n_rows
+        with_it = (on_absent + prior * usual) / (totals.on + prior)
+        without = (np.maximum(off_absent, 0) + prior * usual) / (totals.off + prior)
+        needed, probs = -np.log(usual), np.clip(1 - with_it / without, 0, 0.95)
+        probs = np.maximum(probs, 0.01 * min(1, needed / max(totals.rates.sum(), _TINY)))
+        explained = as_hazards(totals.rates * probs).sum()
+        share = min(1, 0.98 * needed / max(explained, _TINY))
+        probs, rest = as_probs(share * as_hazards(probs)), as_probs(needed - share * explained)
+        point = super().starting_at(np.append(np.where(totals.is_always_on, rest, probs), rest))
+        return Memory.empty(np.clip(point, *self._bounds)).packed[np.newaxis]
+
+    def starting_at(self, probs: Floats) -> Floats:
+        return Memory.empty(super().starting_at(probs)).packed
+
+    def maximize(self, params: Floats, counts: Floats) -> Floats:
+        memory = Memory(params[0], len(self._bounds[0]))
+        gradient, curvature = self._derivatives(params[0], *counts.reshape(-1, 2).T)
+        return memory.advanced(gradient, curvature, *self._bounds, self.negligible).packed[np.newaxis]
+
+    def retreat(self, overshot: Floats) -> Floats:
+        return Memory(overshot[0], len(self._bounds[0])).shortened(*self._bounds).packed[np.newaxis]
+
+    def _derivatives(self, params: Floats, slopes: Floats, bends: Floats) -> tuple[Floats, Curvature]:
+        n, totals = self.leak, self.totals
+        gradient = slopes - totals.by_outcome[0]
+        if not totals.has_blanks:
+            return gradient, Curvature(bends, bends, bends[n])
+        probs, _, rates = self.split(params)
+        by_hazard = np.append(rates_without_outcome(probs, rates), 0)
+        by_rate = probs / np.maximum(1 - rates * probs, 1e-12)
+        spread = np.where(self._has_free_rate, rates * (1 - rates), 1)
+        seen = totals.on + totals.off
+
+        def folded(columns: Floats, power: int = 1) -> Floats:
+            own = columns[: n + 1] + by_hazard**power * np.append(columns[n + 1 :], 0)
+            return np.concatenate([own, by_rate**power * columns[n + 1 :]])
+
+        gradient, diagonal = folded(gradient), folded(bends, 2)
+        gradient[n + 1 :] += (totals.on - rates * seen) / spread
+        diagonal[n + 1 :] += seen / spread
+        return gradient, Curvature(diagonal, folded(bends), bends[n])
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats]:
+        """They meet where the counts settle a variable."""
+        n, totals = self.leak, self.totals
+        absent, present = totals.by_outcome[:, : n + 1] > 0
+        maybe = np.append(totals.blank > 0, False) & np.append(totals.on > 0, False)
+        high = CERTAIN * (present | maybe)
+        high[n] *= self.has_leak
+        low = high * ~(absent | maybe)
+        if not totals.has_blanks:
+            return low, high
+        return tuple(  # type: ignore[return-value]
+            np.concatenate([hazards, np.where(self._has_free_rate, end, totals.rates)])
+            for hazards, end in ((low, 0.0), (high, 1.0))
+        )

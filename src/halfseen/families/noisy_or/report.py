@@ -1,0 +1,85 @@
+"""What is said and shown about a noisy-OR."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from halfseen.errors import counted
+from halfseen.families.noisy_or.result import NoisyOrFit
+from halfseen.report.convergence import convergence_plot, convergence_text
+from halfseen.report.document import Document, Grid, Part, Plot, Text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_BARS = 60
+_FEW_ROWS = 10
+_LEAK = "(leak)"
+
+
+def describe(fit: NoisyOrFit) -> Document:
+    outcome, table = f"{fit.label.name} = {fit.label.classes[fit.shown]}", strength_table(fit)
+    caption = f"An input's strength is the chance that it alone brings about {outcome}."
+    if fit.has_leak:
+        caption += " The leak's is the chance of that with no input on."
+    if len(table) < len(fit.probs) + fit.has_leak:
+        caption += " Features that are never on are not listed."
+    shown, plot_caption = table, f"A pale bar rests on fewer than {_FEW_ROWS} rows."
+    if len(table) > _MOST_BARS:
+        table = table.sort("strength", descending=True, maintain_order=True)
+        shown = table.head(_MOST_BARS)
+        plot_caption += f" Shown are the {_MOST_BARS} strongest inputs."
+    parts: list[Part] = [
+        _data_text(fit, outcome),
+        _fit_text(fit),
+        convergence_text(fit.record, "quasi-Newton ascent"),
+        Plot("strengths", "Strengths of the inputs", partial(_draw, shown), plot_caption),
+        Grid("Strengths", table, caption, {"strength": ".4f", "rows on": ",.10g"}),
+        convergence_plot({"": fit.record}),
+    ]
+    return Document(f"Noisy-OR for {outcome}", parts)
+
+
+def strength_table(fit: NoisyOrFit) -> pl.DataFrame:
+    table = pl.DataFrame({"input": fit.input_names(), "strength": fit.probs, "rows on": fit.support})
+    if fit.switches is None:
+        table = table.filter(fit.support > 0)
+    elif not fit.switches.are_plain:
+        pairs = zip(fit.switches.items, fit.switches.off, strict=True)
+        table = table.with_columns(pl.Series("off at", [str(item.categories[off]) for item, off in pairs]))
+    leak = pl.DataFrame({"input": _LEAK, "strength": fit.leak, "rows on": fit.n_rows})
+    return pl.concat([table, leak], how="diagonal") if fit.has_leak else table
+
+
+def _data_text(fit: NoisyOrFit, outcome: str) -> Text:
+    text = f"{counted(fit.n_rows, 'row')}, {fit.n_shown:,.12g} with {outcome}, and {counted(len(fit.probs), 'input')}."
+    if fit.n_blank:
+        text += f" {counted(fit.n_blank, 'blank input was', 'blank inputs were')} averaged over on and off."
+    return Text(text)
+
+
+def _fit_text(fit: NoisyOrFit) -> Text:
+    total, mistakes = fit.record.log_likelihood, float(fit.mistakes[-1])
+    return Text(
+        f"The log-likelihood is {total:,.4f}, or {total / fit.n_rows:.7f} a row. On these rows the model makes "
+        f"{counted(mistakes, 'mistake')} ({mistakes / fit.n_rows:.1%})."
+    )
+
+
+def _draw(table: pl.DataFrame) -> "Figure":
+    from matplotlib.colors import to_rgba
+
+    from halfseen.report.style import COLOURS, new_figure, shortened
+
+    figure = new_figure(7, 0.8 + 0.19 * len(table))
+    axes, places = figure.subplots(), np.arange(len(table))
+    colours = [
+        to_rgba(COLOURS[6 if name == _LEAK else 0], 1 if rows >= _FEW_ROWS else 0.35)
+        for name, rows in zip(table["input"], table["rows on"], strict=True)
+    ]
+    axes.bar_label(axes.barh(places, table["strength"], color=colours), fmt="%.3f", padding=3, fontsize=8)
+    axes.set_yticks(places, [shortened(name) for name in table["input"]])
+    axes.set(xlim=(0, 1.08), ylim=(len(table) - 0.4, -0.6), xlabel="strength")
+    return figure

@@ -1,0 +1,261 @@
+"""A fitted noisy-OR, and what it says about rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.coding import Coded, Coding, append_columns
+from halfseen.data.files import open_table
+from halfseen.data.labels import UNKNOWN, Label
+from halfseen.data.sources import Outcome
+from halfseen.data.sparse import SparsePiece, SparseRows, SparseTable
+from halfseen.data.sparse_files import LABEL, open_svmlight
+from halfseen.data.table import Piece, Table, block_bounds
+from halfseen.data.tally import BLANK
+from halfseen.em.search import Record
+from halfseen.errors import InputError, check_number, counted, listing, note
+from halfseen.families.noisy_or.inputs import Switches, sparse_rows
+from halfseen.families.noisy_or.kernels import EVEN_ODDS
+from halfseen.families.noisy_or.model import as_hazards, as_probs, rates_without_outcome
+from halfseen.families.noisy_or.outcomes import free_name, with_outcome_file
+from halfseen.families.result import Result, reading_for
+from halfseen.formats.output import PathLike
+from halfseen.formats.tables import Reading
+
+FLOOR = 1e-12
+"""New rows are scored as if no probability were below this."""
+_MOST_SAMPLED_INPUTS = 20_000
+
+
+class Inferred(NamedTuple):
+    """A piece of new rows, and what the model makes of them."""
+
+    piece: Piece
+    coded: Coded | None
+    """None for sparse rows."""
+    hazards: Floats
+
+
+@dataclass(frozen=True)
+class NoisyOrFit(Result):
+    kind = "noisy-or"
+    flags = frozenset({"target_file"})
+
+    switches: Switches | None
+    """None where the inputs are the numbered features of sparse rows."""
+    columns: tuple[str, ...]
+    """All those of the training table."""
+    label: Label
+    shown: int
+    """Which of the label's two classes is the outcome that the inputs bring about."""
+    probs: Floats
+    leak: float
+    has_leak: bool
+    rates: Floats
+    """How often each input is on."""
+    support: Floats
+    """In how many training rows each input was seen on."""
+    n_rows: float
+    n_shown: float
+    n_blank: float
+    record: Record
+    mistakes: Floats
+    """At the start and after each iteration."""
+
+    def __post_init__(self) -> None:
+        n_inputs = len(self.probs) if self.switches is None else len(self.switches.items)
+        chances = np.concatenate([self.probs, self.rates, [self.leak]], axis=None)
+        if not (
+            self.probs.shape == self.rates.shape == self.support.shape == (n_inputs,)
+            and ((chances >= 0) & (chances <= 1)).all()
+            and len(self.label.item.categories) == 2
+            and self.shown in (0, 1)
+            and self.mistakes.shape == self.record.history.shape
+        ):
+            raise InputError("A noisy-OR has two classes, and a probability from 0 to 1 for each input.")
+        check_number("The number of rows", self.n_rows, 1e-300)
+
+    @cached_property
+    def coding(self) -> Switches:
+        names = tuple(map(str, range(len(self.probs))))
+        return Switches.plain(names, amounts=names) if self.switches is None else self.switches
+
+    def input_names(self) -> pl.Series:
+        if self.switches is None:
+            return pl.int_range(len(self.probs), eager=True).cast(pl.String)
+        return pl.Series(self.switches.names, dtype=pl.String)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "log_likelihood": self.record.log_likelihood,
+            "mean_log_likelihood": self.record.log_likelihood / self.n_rows,
+            "n_rows": self.n_rows,
+            "converged": self.record.converged,
+            "n_iter": self.record.n_iter,
+            "mistakes": self.mistakes[-1],
+            "target": self.label.name,
+            "outcome": self.label.classes[self.shown],
+            "leak": self.leak,
+            "inputs": self.input_names().to_list(),
+            "probs": self.probs,
+        }
+
+    def history(self) -> pl.DataFrame:
+        is_whole = not np.mod(self.mistakes, 1).any()
+        mistakes = self.mistakes.astype(np.int64) if is_whole else self.mistakes
+        return super().history().with_columns(mistakes=mistakes)
+
+    def read(self, path: PathLike, reading: Reading, n_jobs: int | None = None) -> Table:
+        if self.switches is None:
+            remedy = "The model was fitted on sparse rows, and needs them again."
+            return open_svmlight(path, reading.encoding, n_jobs, remedy)
+        known = Coding(tuple(item for item in self._with_label.items if item.name not in self.coding.amounts))
+        reading = reading_for(replace(known, missing=self.coding.missing), reading)
+        return open_table(path, replace(reading, numeric=(*reading.numeric, *self.coding.amounts)), n_jobs)
+
+    def inferences(self, table: Table, use: Callable[[Inferred], Outcome]) -> Iterator[Outcome]:
+        """What `use` makes of each piece."""
+        if not isinstance(table, SparseTable):
+            return self.coding.apply(table, partial(self._of_coded, use))
+        if self.switches is not None and not (
+            self.switches.are_plain and self.switches.names == self.columns
+        ):
+            raise InputError(
+                "This model was fitted on a table with named values or IDs. Give it such a table."
+            )
+        return table.pieces.gather(partial(self._of_sparse, use))
+
+    def classes(self, inferred: Inferred) -> Ints:
+        """The outcome is predicted from a probability of 0.5."""
+        return np.where(inferred.hazards >= EVEN_ODDS, self.shown, 1 - self.shown)
+
+    def probabilities(self, inferred: Inferred) -> Floats:
+        """Rows × classes."""
+        both = np.exp(-inferred.hazards), as_probs(inferred.hazards)
+        return np.column_stack(both if self.shown else both[::-1])
+
+    def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
+        return self.inferences(data, self._predictions)
+
+    def scores(
+        self, data: Table, target_file: PathLike | None = None, target: str | None = None
+    ) -> dict[str, Any]:
+        """`target` names a column beside the table."""
+        if target_file is not None:
+            target = free_name(self.label.name, data.names)
+            data = with_outcome_file(data, target_file, target)
+        target = target or (LABEL if isinstance(data, SparseTable) else self._target_in(data))
+        if target is None:
+            raise InputError(
+                f"Scoring needs the outcome, and {data.origin} has no column {self.label.name!r}. Add it, or "
+                "give the outcomes with --target-file."
+            )
+        totals = self.inferences(data, partial(self._totals, target))
+        log_likelihood, mistakes, n_rows, n_floored = np.sum(list(totals), axis=0).tolist()
+        if not n_rows:
+            raise InputError(f"There is nothing to score: no row of {data.origin} has an outcome.")
+        if n_floored:
+            note(f"The model rules out {counted(n_floored, 'row')}. Probabilities were floored at {FLOOR:g}.")
+        return {
+            "log_likelihood": log_likelihood,
+            "mean_log_likelihood": log_likelihood / n_rows,
+            "accuracy": 1 - mistakes / n_rows,
+            "n_mistakes": mistakes,
+            "n_rows": n_rows,
+        }
+
+    def imputations(
+        self, data: Table, probabilities: bool = False, target: str | None = None, with_target: bool = True
+    ) -> Iterator[pl.DataFrame]:
+        if isinstance(data, SparseTable):
+            raise InputError("Blanks can be filled in a table, and not in sparse rows.")
+        coding = self._with_label if with_target else self.coding
+        return self.inferences(
+            data, partial(self._imputed, coding, target or self._target_in(data), probabilities)
+        )
+
+    def samples(self, n_rows: int, seed: int) -> Iterator[pl.DataFrame]:
+        """Inputs are drawn independently, at their rates."""
+        check_number("The number of rows", n_rows, 0, whole=True)
+        check_number("The number of inputs to sample", len(self.probs), 1, _MOST_SAMPLED_INPUTS)
+        rng, off, hazards = np.random.default_rng(seed), self._off_codes, self._hazards[: len(self.probs)]
+        for start, stop in block_bounds(n_rows, len(self.probs)):
+            is_on = rng.random((len(self.probs), stop - start)) < self.rates[:, np.newaxis]
+            is_shown = rng.standard_exponential(stop - start) < hazards @ is_on + as_hazards(
+                np.array(self.leak)
+            )
+            outcomes = self.label.item.series(np.where(is_shown, self.shown, 1 - self.shown))
+            yield append_columns(
+                self.coding.decode(np.where(is_on, off == 0, off)), {self.label.name: outcomes}
+            )
+
+    @cached_property
+    def _hazards(self) -> Floats:
+        return as_hazards(np.concatenate([self.probs, [self.leak], self.rates * self.probs]))
+
+    @cached_property
+    def _off_codes(self) -> Ints:
+        """Inputs × 1. The first of the other categories stands for on."""
+        return np.array(self.coding.off)[:, np.newaxis]
+
+    @cached_property
+    def _with_label(self) -> Coding:
+        return Coding((*self.coding.items, self.label.item))
+
+    def _target_in(self, table: Table) -> str | None:
+        return Coding((self.label.item,)).columns_in(table.names).get(self.label.name)
+
+    def _of_coded(self, use: Callable[[Inferred], Outcome], piece: Piece, coded: Coded) -> Outcome:
+        return use(Inferred(piece, coded, self._row_hazards(self.coding.rows(coded))))
+
+    def _of_sparse(self, use: Callable[[Inferred], Outcome], piece: Any) -> Outcome:
+        assert isinstance(piece, SparsePiece)
+        return use(Inferred(piece, None, self._row_hazards(sparse_rows(piece, len(self.probs))[0])))
+
+    def _row_hazards(self, rows: SparseRows) -> Floats:
+        return rows.times(self._hazards) + self._hazards[len(self.probs)]
+
+    def _predictions(self, inferred: Inferred) -> pl.DataFrame:
+        probabilities = zip(self.label.classes, self.probabilities(inferred).T, strict=True)
+        columns = {self.label.name: self.label.item.series(self.classes(inferred))}
+        return (self.switches or Coding(())).with_ids(
+            inferred.piece, columns | {f"p_{name}": column for name, column in probabilities}
+        )
+
+    def _outcomes(self, target: str, piece: Piece) -> Ints:
+        codes = replace(self.label, name=target).encode(piece)
+        for row in np.flatnonzero(codes == UNKNOWN)[:1].tolist():
+            raise InputError(
+                f"{piece.place(row, target)}: {piece.series(target)[row]!r} is not an outcome of the model, which "
+                f"has {listing(self.label.classes)}. Correct the cell, or leave it blank."
+            )
+        return codes
+
+    def _totals(self, target: str, inferred: Inferred) -> Floats:
+        piece, codes = inferred.piece, self._outcomes(target, inferred.piece)
+        weights = (codes != BLANK) * (1.0 if piece.weights is None else piece.weights)
+        chances = np.where(codes == self.shown, as_probs(inferred.hazards), np.exp(-inferred.hazards))
+        by_row = np.log(np.maximum(chances, FLOOR)), self.classes(inferred) != codes, 1.0, chances < FLOOR
+        return np.array([(weights * values).sum() for values in by_row])
+
+    def _imputed(
+        self, coding: Coding, target: str | None, probabilities: bool, inferred: Inferred
+    ) -> pl.DataFrame:
+        piece, rates = inferred.piece, self.rates[:, np.newaxis]
+        outcomes = np.full(len(piece), BLANK) if target is None else self._outcomes(target, piece)
+        quiet = rates_without_outcome(self.probs, self.rates)[:, np.newaxis]
+        odds_against = 1 / np.maximum(np.expm1(np.minimum(inferred.hazards, 700)), 1e-300)
+        on = rates + (rates - quiet) * np.select(
+            [outcomes == self.shown, outcomes != BLANK], [odds_against, -1], 0
+        )
+        on = np.vstack([np.clip(on, 0, 1), as_probs(inferred.hazards)])
+        codes = np.vstack(
+            [np.where(on[:-1] > 0.5, self._off_codes == 0, self._off_codes), self.classes(inferred)]
+        )
+        size = len(coding.items)
+        return coding.fill(piece, codes[:size], np.maximum(on, 1 - on)[:size] if probabilities else None)
