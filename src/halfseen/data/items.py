@@ -35,13 +35,15 @@ class Selection:
     categorical: Sequence[str] = ()
     """Items as they stand, however much they look like IDs, counts or measurements."""
     bins: Mapping[str, int] = field(default_factory=dict)
+    is_coded: bool = False
+    """The table was prepared in Python, so numbers that may be codes are not refused as measurements."""
 
     @classmethod
     def of(cls, categorical: Iterable[object] | None, bins: Mapping[object, int] | None) -> "Selection":
         """From an estimator's parameters, where an array's columns go by number."""
         listed = [categorical] if isinstance(categorical, str) else () if categorical is None else categorical
         named_bins = {str(name): n_bins for name, n_bins in (bins or {}).items()}
-        return cls(categorical=[str(name) for name in listed], bins=named_bins)
+        return cls(categorical=[str(name) for name in listed], bins=named_bins, is_coded=True)
 
     def chosen(self, table: Table) -> list[str]:
         table.require([*(self.columns or ()), *self.ignore, *self.categorical, *self.bins])
@@ -68,11 +70,15 @@ def learn_coding(
     undecided = [column for column in columns if column.name not in settled and column.n_answers]
     _refuse_counts(undecided, columns, tallies)
     ids = [column.name for column in undecided if is_id(column)]
-    if measured := [c.name for c in undecided if c.name not in ids and is_measurement(c)]:
-        if measurement_bins is None:
-            raise _measurements_error(table, measured)
-        bins = {**selection.bins, **dict.fromkeys(measured, measurement_bins)}
+    measured = [column for column in undecided if column.name not in ids and is_measurement(column)]
+    if measured and measurement_bins is not None:
+        bins = {**selection.bins, **{column.name: measurement_bins for column in measured}}
         return learn_coding(table, replace(selection, bins=bins))
+    if refused := [c.name for c in measured if not (selection.is_coded and _may_be_codes(c))]:
+        raise _measurements_error(table, refused)
+    if measured:
+        names_of = listing(column.name for column in measured)
+        note(f"Each value is taken as a category in {names_of}. If these are measurements, pass bins=.")
     kept = [column for column in columns if column.n_answers and column.name not in ids]
     check_items(table, kept)
     note_roles(ids, columns)
@@ -86,7 +92,7 @@ def learn_coding(
 
 def is_id(column: Column) -> bool:
     """Nearly every row has a value of its own, and it is no quantity. Free text counts too."""
-    if column.is_numeric and not column.is_whole:
+    if not column.n_answers or (column.is_numeric and not column.is_whole):
         return False
     mostly_distinct = 2 * column.n_distinct > column.n_answers
     if ID_NAME.fullmatch(column.name) and (mostly_distinct or column.n_distinct > _MOST_SCALE_POINTS):
@@ -104,10 +110,15 @@ def is_measurement(column: Column) -> bool:
         return False
     if not column.is_whole:
         return column.n_distinct > _MOST_FRACTIONAL_POINTS or column.n_distinct == column.n_answers > 4
-    low, high = int(column.values[0]), int(column.values[-1])
-    step = math.gcd(*map(int, column.values)) or 1
-    is_run_of_codes = low in (0, step) and (high - low) // step < 1.1 * column.n_distinct
-    return column.n_distinct > (MOST_CATEGORIES if is_run_of_codes else _MOST_SCALE_POINTS)
+    return column.n_distinct > _MOST_SCALE_POINTS
+
+
+def _may_be_codes(column: Column) -> bool:
+    """Few values, or an all but unbroken run of whole numbers from 0 or 1."""
+    is_run = (
+        column.is_whole and column.values[0] in (0, 1) and int(column.values[-1]) < 1.1 * column.n_distinct
+    )
+    return column.n_distinct <= (MOST_CATEGORIES if is_run else _MOST_SCALE_POINTS)
 
 
 def note_roles(ids: Sequence[str], columns: Sequence[Column]) -> None:

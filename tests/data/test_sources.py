@@ -1,0 +1,37 @@
+import multiprocessing
+import sys
+
+import pytest
+
+from halfseen.data.sources import Memory
+
+
+def total(_=None):
+    return Memory(range(100), 4).sum(float)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_results_keep_their_order(threads):
+    source = Memory(range(200), threads).map(str)
+    assert source.sum(list) == list("".join(map(str, range(200))))
+
+
+def test_the_error_of_the_first_bad_block_is_raised():
+    def check(block):
+        if block >= 5:
+            raise ValueError(f"block {block}")
+
+    with pytest.raises(ValueError, match="block 5"):
+        list(Memory(range(30), 4).gather(check))
+
+
+def test_calls_may_nest():
+    assert Memory(range(20), 4).sum(total) == 20 * 4950
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_threads_work_after_a_fork():
+    total()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(total).get(60) == 4950
