@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from halfseen.data.files import example as example
+    from halfseen.data.sparse_files import read_svmlight as read_svmlight
     from halfseen.errors import InputError as InputError
+    from halfseen.families.bayes.estimator import NaiveBayes as NaiveBayes
     from halfseen.families.classes.comparing import compare_classes as compare_classes
     from halfseen.families.classes.estimator import LatentClass as LatentClass
     from halfseen.families.clusters.estimator import KMedoids as KMedoids
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from halfseen.families.networks.estimator import write_network as write_network
     from halfseen.families.noisy_or.estimator import NoisyOr as NoisyOr
     from halfseen.families.recommender.estimator import Recommender as Recommender
+    from halfseen.families.tasks.estimator import MultiTaskNaiveBayes as MultiTaskNaiveBayes
     from halfseen.formats.tables import read_table as read_table
     from halfseen.graphs.blanket import markov_blanket as markov_blanket
     from halfseen.graphs.blanket import moral_graph as moral_graph
@@ -29,6 +32,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "BayesianNetwork": "families.networks.estimator",
     "InputError": "errors",
+    "MultiTaskNaiveBayes": "families.tasks.estimator",
+    "NaiveBayes": "families.bayes.estimator",
     "KMedoids": "families.clusters.estimator",
     "NoisyOr": "families.noisy_or.estimator",
     "LatentClass": "families.classes.estimator",
@@ -40,6 +45,7 @@ _HOMES = {
     "markov_blanket": "graphs.blanket",
     "moral_graph": "graphs.blanket",
     "read_network": "families.networks.estimator",
+    "read_svmlight": "data.sparse_files",
     "read_table": "formats.tables",
     "separation": "graphs.separation",
     "write_network": "families.networks.estimator",

@@ -46,6 +46,11 @@ def suggestion(name: object, choices: Iterable[object]) -> str:
     return f"There are: {listing(spelled.values())}."
 
 
+def check_choice(name: str, value: object, choices: tuple[str, ...], otherwise: str = "") -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r}. Give one of {listing(choices)}{otherwise}.")
+
+
 def check_number(name: str, value: object, least: float, most: float = math.inf, whole: bool = False) -> None:
     is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
     if not (is_number and least <= value <= most and value != math.inf):  # type: ignore[operator]

@@ -31,6 +31,7 @@ fit.command(
 fit.command(
     "halfseen.cli.fit_noisy_or:command", name="noisy-or", help="Learn how strongly inputs cause an outcome."
 )
+fit.command("halfseen.cli.fit_bayes:command", name="bayes", help="Learn a naive Bayes classifier.")
 fit.command("halfseen.cli.fit_network:command", name="network", help="Learn a Bayesian network's tables.")
 fit.command("halfseen.cli.fit_recommender:command", name="recommender", help="Learn who will like what.")
 fit.command("halfseen.cli.fit_clusters:command", name="clusters", help="Group rows by k-medoids or k-means.")
@@ -51,13 +52,13 @@ app.command("halfseen.cli.convert:command", name="convert", help="Write a networ
 app.command("halfseen.cli.relabel:command", name="relabel", help="Name or reorder a model's latent classes.")
 
 
-def run(arguments: Sequence[str]) -> int:
-    """Run one command line, and give its exit code."""
+def run(arguments: Sequence[str], program: App = app, shown: int = logging.INFO) -> int:
+    """Run one command line, and give its exit code. Messages below the level `shown` are dropped."""
     notes, level = logging.StreamHandler(_StandardError()), log.level
     log.addHandler(notes)
-    log.setLevel(logging.INFO)
+    log.setLevel(shown)
     try:
-        app(list(arguments), exit_on_error=False, print_error=False)
+        program(list(arguments), exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         print(f"halfseen: {error}", file=sys.stderr)

@@ -92,20 +92,19 @@ def one_hot(codes: Ints, first_cells: Ints) -> tuple[Ints, Ints]:
 
 @exact_kernel
 def count_by(
-    starts: Ints,
-    indices: Ints,
-    values: Values,
-    binary: bool,
-    rows: Ints,
-    groups: Ints,
-    weights: Floats,
-    counts: Floats,
-) -> None:
-    """Add `weights[i]` times row `rows[i]` to `counts[groups[i]]`."""
-    for i in range(len(rows)):
-        own, weight = counts[groups[i]], weights[i]
-        for at in range(np.uint64(starts[rows[i]]), np.uint64(starts[rows[i] + 1])):
-            own[np.uint64(indices[at])] += weight * _amount(values, at, binary)
+    starts: Ints, indices: Ints, values: Values, binary: bool, groups: Ints, weights: Floats, counts: Floats
+) -> Floats:
+    """Add each weighted row to the counts of its groups (rows × any; negative for none). Gives their weights."""
+    sizes = np.zeros(len(counts))
+    for row in range(len(groups)):
+        weight = weights[row]
+        for i in range(groups.shape[1] if weight else 0):
+            group = groups[row, i]
+            if group >= 0:
+                sizes[group] += weight
+                for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                    counts[np.uint64(group), np.uint64(indices[at])] += weight * _amount(values, at, binary)
+    return sizes
 
 
 @exact_kernel

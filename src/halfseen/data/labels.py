@@ -50,13 +50,13 @@ class Label:
 
 
 def learn_label(
-    pieces: Source[Piece], name: str, unlabelled: Value | None = ASK
+    pieces: Source[Piece], name: str, unlabelled: Value | None = ASK, declared: Iterable[Value] = ()
 ) -> tuple[Label, Source[tuple[Piece, Ints]]]:
-    """The classes of a column, and the pieces with their rows' codes."""
+    """The classes of a column, with those `declared`, and the pieces with their rows' codes."""
     tallied = pieces.map(partial(_with_tally, name))
     found = list(tallied.gather(_values_in))
     values = {value for own, _ in found for value in own}
-    label = label_of(name, values, unlabelled, found[0][1])
+    label = label_of(name, {*values, *declared}, unlabelled, found[0][1])
     return label, tallied.map(partial(_with_codes, label))
 
 

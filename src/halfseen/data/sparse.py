@@ -1,5 +1,6 @@
 """Sparse rows, and a table of them whose pieces are views of the user's matrix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -57,6 +58,29 @@ class SparseRows:
         """The cells of a dense matrix that are not 0."""
         return cls(*kernels.compress(cells, np.count_nonzero(cells != 0)), cells.shape[1])
 
+    @classmethod
+    def stacked(cls, parts: Sequence["SparseRows"]) -> "SparseRows":
+        """One below another."""
+        if len(parts) == 1:
+            return parts[0]
+        firsts = np.cumsum([0, *(len(part.indices) for part in parts)])
+        starts = [part.starts[:-1] + first for part, first in zip(parts, firsts, strict=False)]
+        has_values = any(part.values is not None for part in parts)
+        return cls(
+            np.concatenate([*starts, firsts[-1:]]),
+            np.concatenate([part.indices for part in parts]),
+            np.concatenate([part.amounts() for part in parts]) if has_values else None,
+            max(part.width for part in parts),
+        )
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["SparseRows"]) -> "SparseRows":
+        if len(parts) == 1:
+            return parts[0]
+        from scipy.sparse import hstack
+
+        return _rows_of(hstack([part.as_scipy() for part in parts], format="csr"))
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
@@ -75,6 +99,13 @@ class SparseRows:
         """A copy with these entries alone."""
         return self._with(np.concatenate([[0], np.cumsum(entries)])[self.starts], entries)
 
+    def within(self, first: int, stop: int) -> "SparseRows":
+        """These columns alone, numbered from 0."""
+        rows = self
+        if (first and self.indices.min(initial=first) < first) or self.width > stop:
+            rows = self.only((self.indices >= first) & (self.indices < stop))
+        return replace(rows, indices=rows.indices - first if first else rows.indices, width=stop - first)
+
     def entry_rows(self) -> Ints:
         return np.arange(len(self)).repeat(np.diff(self.starts))
 
@@ -82,12 +113,12 @@ class SparseRows:
         """The values as the products take them."""
         if self.values is None:
             return np.ones(len(self.indices))
-        return (self.values > 0 if self.binary else self.values).astype(np.float64)
+        return (self.values > 0 if self.binary else self.values).astype(np.float64, copy=False)
 
     def as_scipy(self) -> Any:
         from scipy.sparse import csr_array
 
-        return csr_array((self.amounts(), self.indices.copy(), self.starts.copy()), (len(self), self.width))
+        return csr_array((self.amounts(), self.indices, self.starts), (len(self), self.width), copy=True)
 
     def surveyed(self, first_row: int = 0) -> tuple["SparseRows", Census]:
         """The rows checked, with repeated entries added up, and without their values if all are 1."""
@@ -125,17 +156,19 @@ class SparseRows:
     def spread(self, shares: Floats) -> Floats:
         """`shares` (rows × columns) transposed times the rows: columns × width."""
         if shares.shape[1] == 1:
-            rows = np.flatnonzero(shares)
-            return self.count_by(rows, np.zeros_like(rows), shares[rows, 0], 1)
+            return self.count_by(np.zeros(len(self), np.int32), shares[:, 0], 1)[0]
         table = _padded_zeros(self.width, shares.shape[1])
         kernels.spread(*self._arrays(), on_lanes(shares), table)
         return table[:, : shares.shape[1]].T
 
-    def count_by(self, rows: Ints, groups: Ints, weights: Floats, n_groups: int) -> Floats:
-        """Groups × width: for each i, `weights[i]` times row `rows[i]` goes to group `groups[i]`."""
+    def count_by(self, groups: Ints, weights: Floats, n_groups: int) -> tuple[Floats, Floats]:
+        """The weighted sum of each group's rows (groups × width), and of their weights.
+
+        `groups` has one for each row, or is rows × several. A negative one is none.
+        """
         counts = np.zeros((n_groups, self.width))
-        kernels.count_by(*self._arrays(), rows, groups.astype(np.int64, copy=False), weights, counts)
-        return counts
+        groups = np.ascontiguousarray(groups if groups.ndim == 2 else groups[:, np.newaxis], np.int32)
+        return counts, kernels.count_by(*self._arrays(), groups, np.ascontiguousarray(weights), counts)
 
     def _arrays(self) -> tuple[Ints, Ints, NDArray[Any] | None, bool]:
         return self.starts, self.indices, self.values, self.binary
@@ -191,8 +224,10 @@ class SparseTable(Table):
     first_index: int = 0
 
 
-def sparse_piece(matrix: SparseRows, weights: Floats | None, beside: pl.DataFrame | None) -> SparsePiece:
-    return SparsePiece((), np.empty((0, 0)), 0, weights, beside, matrix=matrix)
+def sparse_piece(
+    matrix: SparseRows, weights: Floats | None, beside: pl.DataFrame | None, first_row: int = 0
+) -> SparsePiece:
+    return SparsePiece((), np.empty((0, 0)), first_row, weights, beside, matrix=matrix)
 
 
 def is_sparse(X: Any) -> bool:

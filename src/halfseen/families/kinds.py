@@ -35,6 +35,10 @@ KINDS = {
         "classes.study:Comparison", "classes.report:describe_study", "classes.comparing:Study"
     ),
     "clusters": Kind("clusters.result:ClusterFit", "clusters.report:describe", "clusters.estimator:KMedoids"),
+    "naive Bayes": Kind("bayes.result:BayesFit", "bayes.report:describe", "bayes.estimator:NaiveBayes"),
+    "multi-task naive Bayes": Kind(
+        "tasks.result:TasksFit", "tasks.report:describe", "tasks.estimator:MultiTaskNaiveBayes"
+    ),
     "noisy-or": Kind("noisy_or.result:NoisyOrFit", "noisy_or.report:describe", "noisy_or.estimator:NoisyOr"),
     "network": Kind(
         "networks.storage:LoadedNetwork", "networks.report:describe", "networks.estimator:BayesianNetwork"

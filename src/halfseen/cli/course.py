@@ -1,0 +1,146 @@
+"""The commands behind classify.py and compute_accuracy.py: binary features, add-one smoothing and hard EM."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+from cyclopts import App
+
+from halfseen.cli.app import run
+from halfseen.data.labels import learn_label
+from halfseen.data.sparse import SparseTable
+from halfseen.data.sparse_files import LABEL, in_one_spelling, open_svmlight, written_labels
+from halfseen.data.table import Piece
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError, check_number, counted
+from halfseen.families.bayes import fit as single
+from halfseen.families.bayes.options import Method, Smoothing
+from halfseen.families.bayes.result import BayesFit
+from halfseen.families.bayes.training import Request, prepare
+from halfseen.families.kinds import load_result
+from halfseen.families.tasks import fit as several
+from halfseen.families.tasks.result import TasksFit
+from halfseen.families.tasks.tags import form_of, tags_in, with_codes
+from halfseen.formats.output import check_outputs, whole_file
+from halfseen.formats.spelling import answer_key
+from halfseen.formats.tables import Reading
+from halfseen.formats.text import read_text
+
+_ADD_ONE, _BINARY = Smoothing("laplace"), Request("binary")
+
+
+def run_script(command: Callable[..., None], arguments: Sequence[str]) -> int:
+    """Run one of the two commands, which print nothing but their results, and give its exit code."""
+    program = App(default_command=command, help_format="plaintext", result_action="return_value")
+    return run(arguments, program, logging.WARNING)
+
+
+def classify(
+    *,
+    mode: Literal["train", "test"],
+    data: str,
+    model_file: Path,
+    algorithm: Literal["nb"] = "nb",
+    predictions_file: Path | None = None,
+    training_iterations: int = 10,
+    independent_mode: Literal["independent", "joint", "latent"] | None = None,
+    latent_states: int = 3,
+) -> None:
+    """Train naive Bayes on an svmlight file, or write its predictions for one.
+
+    For example: python classify.py --mode train --algorithm nb --model-file bio.model --data bio.train
+
+    Parameters
+    ----------
+    predictions_file
+        In the test mode, where to write a label for each row.
+    training_iterations
+        Of hard EM, over the rows labelled -1 or over the latent states.
+    independent_mode
+        For labels such as 0110; independent by default.
+    latent_states
+        How many, in the latent mode.
+    """
+    if mode == "train":
+        check_outputs([model_file], [data])
+        check_number("--training-iterations", training_iterations, 0, whole=True)
+        settings = Settings(training_iterations, tol=None, accelerate=False)
+        _train(open_svmlight(data), settings, independent_mode or "independent", latent_states).save(
+            model_file
+        )
+    elif predictions_file is None:
+        raise InputError("--mode test needs --predictions-file.")
+    else:
+        check_outputs([predictions_file], [data, model_file])
+        labels = _predict(model_file, data, independent_mode)
+        with whole_file(predictions_file) as scratch:
+            scratch.write_bytes(f"{labels.str.join(chr(10))[0]}\n".encode())
+
+
+def accuracy(data: str, predictions: str, /) -> None:
+    """Compare predictions, one a line, with the labels of an svmlight file. Rows labelled -1 are skipped.
+
+    For example: python compute_accuracy.py bio.dev bio.predictions
+    """
+    table = open_svmlight(data)
+    truth = pl.concat(table.pieces.gather(_labels)).to_list()
+    answers = read_text(predictions).split()
+    if len(answers) != len(truth):
+        raise InputError(
+            f"{predictions} has {counted(len(answers), 'prediction')}, but {data} has {counted(len(truth), 'row')}. "
+            "Give the predictions that were made for this file."
+        )
+    written = written_labels(table)
+    keys = {label: answer_key(label) for label in {*written, *answers}}
+    skipped = _unlabelled_code(written)
+    pairs = [pair for pair in zip(truth, answers, strict=True) if pair[0] and keys[pair[0]] != skipped]
+    if not pairs:
+        raise InputError(f"There is nothing to score: no row of {data} has a label.")
+    _print_share("Accuracy", [keys[true] == keys[answer] for true, answer in pairs])
+    if form_of(written) == "digits":
+        digits = [digit == answer[i : i + 1] for true, answer in pairs for i, digit in enumerate(true)]
+        _print_share("Multitask Accuracy across tasks", digits)
+
+
+def _train(table: SparseTable, settings: Settings, mode: str, n_states: int) -> BayesFit | TasksFit:
+    written = written_labels(table)
+    if form := form_of(written):
+        tags = tags_in(table, LABEL, form)
+        features, blocks = prepare(
+            table, (), table.pieces.map(partial(with_codes, tags, table.origin)), _BINARY
+        )
+        return several.fit_tasks(features, tags, blocks, several.Plan(mode, n_states, _ADD_ONE, settings))
+    code, keys = _unlabelled_code(written), set(map(answer_key, written))
+    lacking = [str(key) for key in {0, 1} - keys] if keys - {code} <= {0, 1} else []
+    label, labelled = learn_label(in_one_spelling(table, written).pieces, LABEL, code, lacking)
+    features, blocks = prepare(table, (), labelled, _BINARY)
+    return single.fit_bayes(
+        features, label, blocks, single.Plan(_ADD_ONE, Method("hard", "alternate"), settings)
+    )
+
+
+def _predict(model_file: Path, data: str, mode: str | None) -> pl.Series:
+    fit = load_result(model_file)
+    if not isinstance(fit, BayesFit | TasksFit):
+        raise InputError(f"{model_file} is a {fit.kind} model. Make a naive Bayes model with --mode train.")
+    if isinstance(fit, TasksFit) and mode not in (None, fit.mode):
+        raise InputError(
+            f"{model_file} was trained in the {fit.mode} mode, not {mode}. Leave out --independent-mode."
+        )
+    return pl.concat(frame.to_series() for frame in fit.predictions(fit.read(data, Reading())))
+
+
+def _unlabelled_code(written: list[str]) -> int | None:
+    """Only a file that sets -1 against +1, with its sign, has it as a class."""
+    return None if "+1" in written and set(map(answer_key, written)) == {-1, 1} else -1
+
+
+def _labels(piece: Piece) -> pl.Series:
+    return piece.series(LABEL)
+
+
+def _print_share(title: str, hits: list[bool]) -> None:
+    print(f"{title}: {sum(hits) / len(hits):f} ({sum(hits)}/{len(hits)})")

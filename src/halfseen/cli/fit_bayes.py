@@ -1,0 +1,123 @@
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from halfseen.cli.options import ColumnFlags, Data, EMFlags, ItemFlags, Names, ReadFlags
+from halfseen.cli.output import FitOutputFlags
+from halfseen.data.files import EXAMPLE_PREFIX
+from halfseen.data.labels import ASK, learn_label
+from halfseen.data.sparse_files import LABEL, in_one_spelling, open_svmlight, written_labels
+from halfseen.data.table import Table
+from halfseen.errors import InputError
+from halfseen.families.bayes import fit as single
+from halfseen.families.bayes.options import Method, Smoothing
+from halfseen.families.bayes.training import Request, prepare
+from halfseen.families.tasks import fit as several
+from halfseen.families.tasks.tags import Tags, form_of, tags_in, tags_of_columns, with_codes
+
+
+def command(
+    data: Data,
+    /,
+    *,
+    label: Names = (),
+    text: Names = (),
+    unlabelled: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    features: Literal["auto", "binary", "counts", "categories"] = "auto",
+    smoothing: str = "auto",
+    evidence_weight: float | None = None,
+    unlabelled_weight: float | None = None,
+    assignment: Literal["soft", "hard"] = "soft",
+    init: Literal["labelled", "alternate"] = "labelled",
+    mode: Literal["independent", "joint", "latent"] | None = None,
+    latent_states: int | None = None,
+    single_label: bool = False,
+    read: ReadFlags = ReadFlags(),
+    columns: ColumnFlags = ColumnFlags(),
+    items: ItemFlags = ItemFlags(),
+    em: EMFlags = EMFlags(),
+    output: FitOutputFlags = FitOutputFlags(),
+) -> None:
+    """Fit a naive Bayes classifier to an svmlight file, a table or a column of text. Unlabelled rows help.
+
+    For example: halfseen fit bayes example:gss82 --label PURPOSE --out purpose.model --report purpose.html
+
+    Parameters
+    ----------
+    label
+        The column to predict, or several with two values each. Without it, DATA is an svmlight file.
+    text
+        A column of raw text, whose words become features.
+    unlabelled
+        The label that marks unlabelled rows, as blanks do, such as -1; or none, if -1 is a class.
+    features
+        How numbers and words are taken. Under binary, a value above 0 is present.
+    smoothing
+        auto, laplace (add one), or the number of imagined rows that each class gains.
+    evidence_weight
+        What the features count against the class shares. Chosen by default, and 1 under laplace.
+    unlabelled_weight
+        What an unlabelled row counts against a labelled one. Chosen by default, and 1 under laplace.
+    assignment
+        Whether EM shares an unlabelled row among the classes, or gives it to the likeliest.
+    init
+        Start EM from the labelled rows, or with the others dealt to the classes in turn.
+    mode
+        For several labels: a classifier for each (the default), one over their combinations, or a classifier
+        for each tied together by latent states.
+    latent_states
+        How many, in the latent mode; 3 by default.
+    single_label
+        Take svmlight labels such as 0110 or 3,17 as one class each.
+    """
+    output.check(data)
+    weights = ("auto" if weight is None else weight for weight in (evidence_weight, unlabelled_weight))
+    chosen, settings = Smoothing(_word_or_number(smoothing), *weights), em.settings()
+    code = ASK if unlabelled is None else None if unlabelled.lower() == "none" else unlabelled
+    if label:
+        kept = [f"{name}={unlabelled}" for name in label if code not in (ASK, None)]
+        read = replace(read, keep=[*read.keep, *kept])
+        table = columns.open(data, read, [*label, *text], text=tuple(text), numeric=items.bins())
+        tags = tags_of_columns(table.pieces, label, code) if len(label) > 1 else None
+    else:
+        table, tags = _svmlight(data, read, columns, text, single_label, mode is not None)
+    request = Request(features, text, columns.selection(items))
+    if tags is None:
+        if mode is not None or latent_states is not None:
+            raise InputError("--mode and --latent-states are for several labels a row, and there is one.")
+        target, labelled = learn_label(table.pieces, label[0] if label else LABEL, code)
+        found, blocks = prepare(table, [target.name], labelled, request)
+        plan = single.Plan(chosen, Method(assignment, init), settings, assess=True)
+        output.deliver(single.fit_bayes(found, target, blocks, plan))
+    else:
+        mode = mode or ("independent" if latent_states is None else "latent")
+        tasks = several.Plan(
+            mode, 3 if latent_states is None else latent_states, chosen, settings, assess=True
+        )
+        found, blocks = prepare(
+            table, tags.columns, table.pieces.map(partial(with_codes, tags, table.origin)), request
+        )
+        output.deliver(several.fit_tasks(found, tags, blocks, tasks))
+
+
+def _svmlight(
+    data: str, read: ReadFlags, columns: ColumnFlags, text: Names, single_label: bool, several_labels: bool
+) -> tuple[Table, Tags | None]:
+    remedy = "For a table, name the column to predict with --label."
+    if text or columns != ColumnFlags() or data.startswith(EXAMPLE_PREFIX):
+        raise InputError(f"Without --label, DATA is an svmlight file, which has no columns. {remedy}")
+    table = open_svmlight(data, read.encoding, read.threads, remedy)
+    written = written_labels(table)
+    form = None if single_label else form_of(written) or ("lists" if several_labels else None)
+    if form is None:
+        return in_one_spelling(table, written), None
+    return table, tags_in(table, LABEL, form)
+
+
+def _word_or_number(text: str) -> str | float:
+    try:
+        return float(text)
+    except ValueError:
+        return text

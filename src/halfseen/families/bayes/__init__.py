@@ -1,0 +1,1 @@
+"""Naive Bayes: one label, some of it unseen."""

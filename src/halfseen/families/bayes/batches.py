@@ -1,0 +1,77 @@
+"""Learning from one more batch of labelled rows, which may bring new classes, categories and words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from halfseen.arrays import Ints
+from halfseen.data.labels import Label
+from halfseen.data.sparse import SparseRows
+from halfseen.data.table import Piece, Table
+from halfseen.errors import InputError
+from halfseen.families.bayes.blocks import Block
+from halfseen.families.bayes.counts import Counts, check_size
+from halfseen.families.bayes.features import Features
+from halfseen.families.bayes.fit import MOST_SAMPLED_ROWS, Plan, fit_labelled
+from halfseen.families.bayes.result import BayesFit
+from halfseen.families.bayes.training import block_of, widened
+
+_LEAST_TUNING_ROWS = 200
+
+
+def with_batch(
+    fit: BayesFit, recent: Block | None, table: Table, label: Label, plan: Plan
+) -> tuple[BayesFit, Block | None]:
+    """The fit with this table added, and the latest rows, on which the smoothing is chosen anew.
+
+    `label` has the classes of both.
+    """
+    features = widened(fit.features, table)
+    check_size(len(label.classes), features.layout)
+    batch = Block.stacked(list(features.apply(table, partial(_block, label))))
+    if (batch.codes < 0).any():
+        raise InputError("partial_fit takes labelled rows only. To learn from unlabelled rows too, use fit.")
+    counts, recent = _carried_over(fit, recent, features, label)
+    counts += batch.counts(len(label.classes))
+    if plan.needs_sample:
+        kept = np.flatnonzero(batch.weights)[-MOST_SAMPLED_ROWS:]
+        recent = Block.stacked([batch.take(kept)] if recent is None else [recent, batch.take(kept)])
+        recent = recent.take(np.arange(len(recent))[-MOST_SAMPLED_ROWS:])
+    if recent is None or recent.weights.sum() >= min(_LEAST_TUNING_ROWS, counts.sizes.sum() / 2):
+        grown = fit_labelled(features, label, counts, recent, plan)[0]
+    else:  # too few rows to overrule the choice that the earlier ones made
+        settled = replace(plan.smoothing, strength=fit.prior.strength, evidence_weight=fit.evidence_weight)
+        grown = fit_labelled(features, label, counts, None, replace(plan, smoothing=settled))[0]
+    history = {"n_unlabelled": fit.n_unlabelled, "unlabelled_weight": fit.unlabelled_weight}
+    n_labelled = fit.n_labelled + float(batch.weights.sum())
+    return replace(grown, smoothing=plan.smoothing, n_labelled=n_labelled, **history), recent  # type: ignore[arg-type]
+
+
+def _block(label: Label, piece: Piece, rows: SparseRows) -> Block:
+    return block_of(piece, label.encode(piece), rows)
+
+
+def _carried_over(
+    fit: BayesFit, recent: Block | None, features: Features, label: Label
+) -> tuple[Counts, Block | None]:
+    """The old counts and rows, under the new numbers of their classes and features."""
+    classes, counts = _positions(fit.label.classes, label.classes), fit.counts
+    if features == fit.features and label == fit.label:
+        return counts, recent
+    columns, width = np.arange(counts.cells.shape[1]), counts.cells.shape[1]
+    if features != fit.features:
+        columns, width = _positions(fit.features.keys(), features.keys()), features.layout.n_features
+    wider = Counts(np.zeros((len(label.classes), width)), np.zeros(len(label.classes)))
+    wider.cells[np.ix_(classes, columns)], wider.sizes[classes] = counts.cells, counts.sizes
+    if recent is None:
+        return wider, None
+    rows = replace(recent.rows(), indices=columns[recent.rows().indices].astype(np.int32), width=width)
+    return wider, Block(rows, classes[recent.codes], recent.weights)
+
+
+def _positions(old: Iterable[Any], new: Sequence[Any]) -> Ints:
+    places = {key: place for place, key in enumerate(new)}
+    return np.array([places[key] for key in old])

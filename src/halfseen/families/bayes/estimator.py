@@ -1,0 +1,288 @@
+"""Naive Bayes for Python users."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import polars as pl
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
+
+from halfseen.arrays import Floats
+from halfseen.data.frames import as_series, in_library
+from halfseen.data.items import Selection
+from halfseen.data.labels import ASK, UNKNOWN, Label, as_label_column, label_of, learn_label
+from halfseen.data.sparse import SparseRows, SparseTable, as_any_table, is_sparse
+from halfseen.data.table import Piece, Table
+from halfseen.em.settings import MAX_ITER, TOL
+from halfseen.errors import InputError
+from halfseen.families.bayes.batches import with_batch
+from halfseen.families.bayes.blocks import Block
+from halfseen.families.bayes.counts import log_shares
+from halfseen.families.bayes.features import Features
+from halfseen.families.bayes.fit import Plan, fit_bayes, labelled_sample
+from halfseen.families.bayes.options import Method, Smoothing
+from halfseen.families.bayes.report import telling_features
+from halfseen.families.bayes.result import BayesFit
+from halfseen.families.bayes.training import Request, prepare
+from halfseen.families.estimator import EMEstimator
+
+Fitted = TypeVar("Fitted")
+
+
+class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc]
+    """What the estimators for one label and for several share: their features."""
+
+    features: str
+    text: str | Sequence[str] | None
+    bins: Mapping[Any, int] | None
+    categorical: Sequence[Any] | None
+    result_: Any
+
+    @property
+    def features_(self) -> str:
+        """How the features were taken: "binary", "counts" or "categories"."""
+        return self._features().kind
+
+    @property
+    def smoothing_(self) -> float:
+        """The imagined rows that each class gained."""
+        return self._result().prior.strength
+
+    @property
+    def evidence_weight_(self) -> float:
+        return self._result().evidence_weight
+
+    def _result(self) -> Any:
+        return self._fitted()
+
+    def _features(self) -> Features:
+        return self._result().features
+
+    def _request(self) -> Request:
+        text = [self.text] if isinstance(self.text, str | int) else self.text or ()
+        return Request(self.features, [str(name) for name in text], Selection.of(self.categorical, self.bins))
+
+    def _become(self, fit: Fitted, table: Table, X: Any) -> Self:
+        self._adopt(fit, table.names, X)
+        if isinstance(table, SparseTable):
+            self.n_features_in_ = table.width
+        return self
+
+    def _new_rows(self, X: Any, sample_weight: Any = None, beside: pl.DataFrame | None = None) -> Table:
+        if not is_sparse(X):
+            return super()._new_rows(X, sample_weight, beside)
+        features = self._features()
+        table = as_any_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs)
+        if features.is_matrix and X.shape[1] != features.first_index + features.width:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
+                f"features as input. halfseen.read_svmlight(path, {self.n_features_in_}) gives that many."
+            )
+        return table
+
+    def _per_row(self, X: Any, work: Callable[[SparseRows], Any]) -> Any:
+        parts = list(self._features().apply(self._new_rows(X), partial(_on_rows, work)))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    @classmethod
+    def _columns_of(cls, result: Any) -> Sequence[str]:
+        return result.features.columns
+
+    @staticmethod
+    def _shared_parameters(result: Any) -> dict[str, Any]:
+        features, smoothing = result.features, result.smoothing
+        return {
+            "features": features.kind,
+            "text": list(features.text) or None,
+            "smoothing": smoothing.strength,
+            "evidence_weight": smoothing.evidence_weight,
+            **EMEstimator._parameters_in(result.settings),
+        }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = self.features != "categories"
+        tags.input_tags.positive_only = self.features == "counts"
+        tags.classifier_tags.poor_score = self.features in ("binary", "counts")
+        return tags
+
+
+class NaiveBayes(BayesEstimator[BayesFit]):
+    """A classifier that also learns from unlabelled rows, and allows blank cells.
+
+    Parameters
+    ----------
+    features
+        "binary" (a value above 0 is present), "counts", "categories", or "auto" to go by the data.
+    smoothing
+        "auto" chooses the prior and both weights from the labelled rows. "laplace" adds one to every count.
+        A number is how many imagined rows, at the features' overall rates, each class gains.
+    unlabelled
+        The label that marks unlabelled rows, as blanks do, or None for none. By default a label of −1 beside
+        others than +1 is refused, since it may mean either.
+    unlabelled_weight, evidence_weight
+        What an unlabelled row counts against a labelled one, and the features against the class shares.
+    assignment, init
+        "soft" or "hard" EM; from the "labelled" rows, or with the others dealt to the classes by "alternate".
+    text
+        The column or columns of a frame that hold raw text.
+    bins, categorical
+        Columns of measurements with their numbers of bins, and columns whose every value is a category.
+    max_iter, tol, accelerate
+        The most iterations, the share of the log-likelihood that may be left to gain (None runs exactly
+        `max_iter`), and whether soft EM is accelerated.
+    random_state, n_jobs
+        The fit draws nothing at random. The number of threads never changes the result.
+    """
+
+    _recent: Block | None = None
+
+    def __init__(
+        self,
+        *,
+        features: str = "auto",
+        smoothing: str | float = "auto",
+        unlabelled: Any = ASK,
+        unlabelled_weight: str | float = "auto",
+        evidence_weight: str | float = "auto",
+        assignment: str = "soft",
+        init: str = "labelled",
+        text: str | Sequence[str] | None = None,
+        bins: Mapping[Any, int] | None = None,
+        categorical: Sequence[Any] | None = None,
+        max_iter: int = MAX_ITER,
+        tol: float | None = TOL,
+        accelerate: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.features = features
+        self.smoothing = smoothing
+        self.unlabelled = unlabelled
+        self.unlabelled_weight = unlabelled_weight
+        self.evidence_weight = evidence_weight
+        self.assignment = assignment
+        self.init = init
+        self.text = text
+        self.bins = bins
+        self.categorical = categorical
+        self.max_iter = max_iter
+        self.tol = tol
+        self.accelerate = accelerate
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to rows and their labels, of which NaN and None are unseen. A weight is a number of repeats."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of labelled rows. New classes may turn up at any time, so `classes` is optional."""
+        declared = [] if classes is None else as_series("classes", classes).to_list()
+        if "result_" not in vars(self):
+            blocks = self._fit(X, y, sample_weight, declared)
+            if self._plan().needs_sample:
+                self._recent = labelled_sample(blocks, len(self.result_.label.classes))
+            return self
+        old, beside = self.result_.label, _label_column(X, y)
+        table = self._new_rows(X, sample_weight, beside)
+        found = learn_label(table.pieces, beside.columns[0], None)[0]
+        label = self._grown(old, [*declared, *found.classes], found.name)
+        self.result_, self._recent = with_batch(self.result_, self._recent, table, label, self._plan())
+        self.classes_ = _as_array(self.result_.label.classes)
+        return self
+
+    @property
+    def shares_(self) -> Floats:
+        """The prior probability of each class."""
+        return np.exp(self.class_log_prior_)
+
+    @property
+    def class_log_prior_(self) -> Floats:
+        return log_shares(self._fitted().counts.sizes)
+
+    @property
+    def feature_log_prob_(self) -> Floats:
+        """Classes × features: the log probability of a 1, a word or a category."""
+        return self._fitted().logs.present()
+
+    @property
+    def unlabelled_weight_(self) -> float:
+        """0 if there were no unlabelled rows, or if they did not help."""
+        return self._fitted().unlabelled_weight
+
+    def telling_features(self, top: int = 10) -> Any:
+        """A table of the features that speak most for each class."""
+        return in_library(self._library, telling_features(self._fitted(), top))
+
+    def predict(self, X: Any) -> Any:
+        classes = self._per_row(X, self._fitted().classes_of)
+        return self.classes_[classes]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Rows × classes."""
+        return self._per_row(X, self._fitted().probabilities)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        return self._per_row(X, self._fitted().log_probabilities)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label."""
+        beside = _label_column(X, y)
+        return self._fitted().scores_against(self._new_rows(X, sample_weight, beside), beside.columns[0])[
+            "accuracy"
+        ]
+
+    def _plan(self) -> Plan:
+        smoothing = Smoothing(self.smoothing, self.evidence_weight, self.unlabelled_weight)
+        return Plan(smoothing, Method(self.assignment, self.init), self._settings())
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, declared: Sequence[Any] = ()) -> Any:
+        plan, request, beside = self._plan(), self._request(), _label_column(X, y)
+        table = as_any_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs)
+        label, labelled = learn_label(table.pieces, beside.columns[0], self.unlabelled, declared)
+        features, blocks = prepare(table, [label.name], labelled, request)
+        self._become(fit_bayes(features, label, blocks, plan), table, X)
+        self.classes_ = _as_array(label.classes)
+        vars(self).pop("_recent", None)
+        return blocks
+
+    def _grown(self, old: Label, values: Sequence[Any], name: str) -> Label:
+        new = [value for value in values if old.code_of(value) == UNKNOWN]
+        classes = label_of(name, [*old.classes, *new], self.unlabelled).classes if new else old.classes
+        return Label(name, classes, old.unlabelled)
+
+    @classmethod
+    def from_result(cls, result: BayesFit) -> Self:
+        estimator = super().from_result(result)
+        estimator.classes_ = _as_array(result.label.classes)
+        return estimator
+
+    @classmethod
+    def _parameters_of(cls, result: BayesFit) -> dict[str, Any]:
+        own = {"unlabelled": result.label.unlabelled, "unlabelled_weight": result.smoothing.unlabelled_weight}
+        return {**cls._shared_parameters(result), **own, **vars(result.method)}
+
+
+def _label_column(X: Any, y: Any) -> pl.DataFrame:
+    """Under y's own name if it has one, so that `halfseen score` finds that column in a file."""
+    if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
+        warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
+        y = np.asarray(y).ravel()
+    name = str(getattr(y, "name", None) or "y")
+    while name.isdecimal() or name in map(str, getattr(X, "columns", ())):
+        name += "_"
+    return as_label_column(y, name)
+
+
+def _as_array(classes: Sequence[Any]) -> Any:
+    return np.array(classes, dtype=None if len(set(map(type, classes))) == 1 else object)
+
+
+def _on_rows(work: Callable[[SparseRows], Any], piece: Piece, rows: SparseRows) -> Any:
+    return work(rows)

@@ -1,0 +1,152 @@
+"""What a model's features are, and the way from any table to sparse rows of them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halfseen.compiled.sparse import one_hot
+from halfseen.data.coding import Coded, Coding
+from halfseen.data.sources import Outcome
+from halfseen.data.sparse import Census, SparsePiece, SparseRows, SparseTable
+from halfseen.data.table import Piece, Table
+from halfseen.em.simplex import edges_of
+from halfseen.errors import InputError, check_number, listing, note
+from halfseen.families.bayes.counts import Layout
+from halfseen.families.bayes.words import Worded
+
+Kind = Literal["binary", "counts", "categories"]
+
+
+@dataclass(frozen=True)
+class Features:
+    """Numbers (a matrix, or the words of `text`) and then the categories of the items. Either part may lack."""
+
+    kind: Kind
+    """How the numbers are taken; "categories" if there are none."""
+    width: int = 0
+    """How many numbers."""
+    names: tuple[str, ...] | None = None
+    """Of the numbers: the columns of a dense table, or the vocabulary. None for a sparse matrix."""
+    first_index: int = 0
+    """The svmlight index of the first number."""
+    text: tuple[str, ...] = ()
+    coding: Coding = Coding(())  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        check_number("The first index", self.first_index, 0, 1)
+        is_named = self.names is None or len(set(self.names)) == len(self.names) == self.width
+        has_items = bool(self.coding.items)
+        is_whole = self.names is not None if self.text else has_items != (self.width > 0)
+        if self.width < 0 or not (is_named and is_whole):
+            raise InputError("The features do not suit their names.")
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.width, self.kind == "binary", tuple(self.coding.sizes.tolist()))
+
+    @property
+    def is_matrix(self) -> bool:
+        return not self.text and not self.coding.items
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that a table should have."""
+        if self.is_matrix:
+            return self.names or tuple(map(str, range(self.width)))
+        return (*self.text, *self.coding.names)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.names or self.columns)}
+
+    def keys(self) -> list[Any]:
+        """Something that tells each feature from the others."""
+        cells = [(item.name, category) for item in self.coding.items for category in item.categories]
+        return [*(self.names or range(self.first_index, self.first_index + self.width)), *cells]
+
+    def title(self, feature: int) -> str:
+        if feature < self.width:
+            return self.names[feature] if self.names else str(feature + self.first_index)
+        edges = self.width + edges_of(self.coding.sizes)
+        j = int(np.searchsorted(edges, feature, "right")) - 1
+        return f"{self.coding.items[j].name} = {self.coding.items[j].categories[feature - edges[j]]}"
+
+    def apply(self, table: Table, use: Callable[[Piece, SparseRows], Outcome]) -> Iterator[Outcome]:
+        """Run a function over new rows, in order. What had to be treated as missing goes into notes."""
+        self._check(table)
+        if self.coding.items and (not self.text or self.coding.columns_in(table.names)):
+            return self.coding.apply(table, partial(self._use, use))
+        if self.coding.items:
+            note(
+                f"Treated as missing, because {table.origin} has no such column: {listing(self.coding.names)}."
+            )
+        return table.pieces.gather(partial(self._use, use))
+
+    def rows_of(self, piece: Piece, coded: Coded | None = None, worded: Worded | None = None) -> SparseRows:
+        if self.is_matrix:
+            return self.finished(*self.numbers_of(piece).surveyed(piece.first_row), piece.first_row)
+        parts = []
+        if self.text:
+            words = (worded or Worded.of(self.text, piece)).under(self.positions if self.width else {})
+            parts.append(replace(words, values=None) if self.kind == "binary" else words)
+        if self.coding.items:
+            edges = edges_of(self.coding.sizes)
+            cells = one_hot((coded or self.coding.encode(piece)).codes, edges)
+            parts.append(SparseRows(*cells, None, int(edges[-1])))
+        return SparseRows.side_by_side(parts)
+
+    def numbers_of(self, piece: Piece) -> SparseRows:
+        """The matrix as it stands, not yet surveyed."""
+        return piece.matrix if isinstance(piece, SparsePiece) else SparseRows.of_matrix(self._cells(piece))
+
+    def finished(self, rows: SparseRows, census: Census, first_row: int, blanks: bool = False) -> SparseRows:
+        """Surveyed numbers as features. With `blanks`, they have columns for blanks even if they hold none."""
+        if rows.values is not None and census.n_negative and self.kind == "counts":
+            raise InputError(
+                f"Negative values in data: {rows.place(rows.values < 0, first_row).lower()} cannot be a count. "
+                'To take every value above 0 as present, pass --features binary (features="binary" in Python).'
+            )
+        if self.first_index or rows.width != self.width:
+            rows = rows.within(self.first_index, self.first_index + self.width)
+        if self.kind == "binary":
+            rows = replace(rows, binary=True, width=self.width * (2 if blanks or census.n_blank else 1))
+        if rows.values is None or not census.n_blank:
+            return rows
+        is_blank = np.isnan(rows.values)
+        if self.kind == "counts":
+            return rows.only(~is_blank)
+        indices = np.where(is_blank, rows.indices + self.width, rows.indices)
+        return replace(rows, indices=indices, values=np.where(is_blank, 1, rows.values))
+
+    def _use(
+        self, use: Callable[[Piece, SparseRows], Outcome], piece: Piece, coded: Coded | None = None
+    ) -> Outcome:
+        return use(piece, self.rows_of(piece, coded))
+
+    def _cells(self, piece: Piece) -> NDArray[Any]:
+        if isinstance(piece.cells, np.ndarray) and piece.names == self.columns:
+            return piece.cells
+        cells = np.full((len(piece), self.width), np.nan, order="F")
+        for name in self.positions.keys() & piece.names:
+            cells[:, self.positions[name]] = piece.numbers(name)
+        return cells
+
+    def _check(self, table: Table) -> None:
+        if isinstance(table, SparseTable):
+            if not self.is_matrix:
+                raise InputError(
+                    "This model was fitted to a table of categories or text. Give it such a table."
+                )
+            return
+        table.require(self.text)
+        if self.is_matrix and table.names != self.columns:
+            present = set(table.names)
+            lacking = [name for name in self.columns if name not in present]
+            if len(lacking) == self.width:
+                table.require(lacking)
+            if lacking:
+                note(f"Treated as missing, because {table.origin} has no such column: {listing(lacking)}.")

@@ -1,0 +1,163 @@
+"""Blocks of rows in, a fitted naive Bayes classifier out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from halfseen.arrays import Floats
+from halfseen.data.labels import Label
+from halfseen.data.sources import Source
+from halfseen.em import progress
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError, counted, note
+from halfseen.families.bayes.blocks import Block, sample
+from halfseen.families.bayes.counts import Counts, Layout, Prior, check_size, log_shares, overall_rates
+from halfseen.families.bayes.features import Features
+from halfseen.families.bayes.kernels import best_classes
+from halfseen.families.bayes.model import SemiSupervised
+from halfseen.families.bayes.options import Method, Smoothing
+from halfseen.families.bayes.result import BayesFit
+from halfseen.families.bayes.tuning import LeaveOneOut, Verdict, best_prior, calibrate
+from halfseen.families.bayes.unlabelled import CANDIDATES, Trials, pooled_unlabelled, run_em
+
+MOST_SAMPLED_ROWS = 4000
+_MOST_SAMPLED_ENTRIES, _MOST_SAMPLED_CELLS = 200_000, 1_000_000
+_MOST_CONFUSED = 500  # classes
+
+
+@dataclass(frozen=True)
+class Plan:
+    smoothing: Smoothing
+    method: Method
+    settings: Settings
+    assess: bool = False
+    """Classify held-out rows for the confusion matrix, even where nothing is to be chosen."""
+
+    @property
+    def needs_sample(self) -> bool:
+        return self.assess or not self.smoothing.is_laplace
+
+
+def fit_bayes(features: Features, label: Label, blocks: Source[Block], plan: Plan) -> BayesFit:
+    n_classes = len(label.classes)
+    if not n_classes:
+        raise InputError(
+            f"No row has a label in {label.name!r} (0 samples). Label at least one row of each class."
+        )
+    check_size(n_classes, features.layout)
+    counts = blocks.sum(partial(_counts, n_classes))
+    held = labelled_sample(blocks, n_classes) if plan.needs_sample and n_classes > 1 else None
+    fit, verdict = fit_labelled(features, label, counts, held, plan)
+    n_unlabelled = float(blocks.sum(_unlabelled_weight))
+    if not n_unlabelled:
+        return fit
+    fit = replace(fit, n_unlabelled=n_unlabelled)
+    if n_classes == 1 or plan.smoothing.unlabelled_weight == 0:
+        return fit
+    with progress.stage():
+        return _with_unlabelled(fit, verdict, blocks, held, plan)
+
+
+def fit_labelled(
+    features: Features, label: Label, counts: Counts, held: Block | None, plan: Plan
+) -> tuple[BayesFit, Verdict | None]:
+    """From the counts alone. `held` is a sample of the rows in them, on which the smoothing is chosen."""
+    layout, smoothing = features.layout, plan.smoothing
+    fixed = smoothing.fixed(smoothing.evidence_weight)
+    judge = None
+    if held is not None and len(held) and len(label.classes) > 1:
+        left_out = LeaveOneOut(layout, counts, held, held.codes[:, np.newaxis])
+        judge = partial(_judge, left_out, held, fixed)
+    prior, verdict = choose_prior(layout, smoothing, lambda: overall_rates(layout, counts.pooled()), judge)
+    weight = verdict.weight if verdict else fixed or 1.0
+    n_labelled = float(counts.sizes.sum())
+    fit = BayesFit(features, label, counts, prior, weight, smoothing, plan.method, plan.settings, n_labelled)
+    return _assessed(fit, verdict, held), verdict
+
+
+def choose_prior(
+    layout: Layout,
+    smoothing: Smoothing,
+    rates: Callable[[], Floats],
+    judge: Callable[[Prior], Verdict] | None,
+) -> tuple[Prior, Verdict | None]:
+    """The prior that was asked for, or the best by `judge`, with its verdict."""
+    if smoothing.strength == "auto" and judge is not None:
+        return best_prior(rates(), judge)
+    if smoothing.is_laplace:
+        prior = Prior.add_one(layout)
+    else:
+        prior = Prior(rates(), 2.0 if smoothing.strength == "auto" else float(smoothing.strength))
+    return prior, None if judge is None else judge(prior)
+
+
+def labelled_sample(blocks: Source[Block], n_classes: int) -> Block:
+    most_rows = min(MOST_SAMPLED_ROWS, max(300, _MOST_SAMPLED_CELLS // n_classes))
+    return sample(blocks, Block.is_labelled, most_rows, _MOST_SAMPLED_ENTRIES)
+
+
+def _judge(left_out: LeaveOneOut, held: Block, fixed: float | None, prior: Prior) -> Verdict:
+    shares = log_shares(left_out.counts.sizes)
+    return calibrate(left_out.log_likelihoods(prior), shares, held.codes, held.weights, fixed)
+
+
+def _with_unlabelled(
+    alone: BayesFit, verdict: Verdict | None, blocks: Source[Block], held: Block | None, plan: Plan
+) -> BayesFit:
+    smoothing, alternate = plan.smoothing, plan.method.init == "alternate"
+    layout, unlabelled = alone.features.layout, blocks.sum(pooled_unlabelled)
+    prior, weight = alone.prior, smoothing.fixed(smoothing.unlabelled_weight)
+    if not smoothing.is_laplace:
+        prior = replace(prior, rates=overall_rates(layout, alone.counts.pooled() + unlabelled))
+    model = SemiSupervised(
+        layout, prior, alone.counts, unlabelled, weight or 1.0, plan.method.assignment == "hard"
+    )
+    fit = alone
+    if held is not None and verdict is not None:
+        trials = Trials(blocks, held, alternate, smoothing.fixed(smoothing.evidence_weight))
+        models = _candidates(model, smoothing, trials.share_of(unlabelled))
+        best = min(map(trials.of, models), key=lambda trial: trial.verdict.loss)
+        if weight is None and not trials.helps(best, verdict, alone.prior):
+            rows = counted(alone.n_unlabelled, "unlabelled row")
+            note(
+                f"No weight was given to {rows}, since they did not help to classify held-out labelled rows."
+            )
+            return alone
+        model, verdict = best.model, best.verdict
+        fit = replace(fit, evidence_weight=verdict.weight)
+    counts, record = run_em(model, blocks, plan.settings, alternate)
+    if plan.settings.tol is not None and not record.converged:
+        note(f"EM had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter.")
+    fit = replace(fit, counts=counts, prior=model.prior, unlabelled_weight=model.weight, em=record)
+    return _assessed(fit, verdict, held)
+
+
+def _candidates(model: SemiSupervised, smoothing: Smoothing, sampled_share: float) -> list[SemiSupervised]:
+    """Where only a sample can be tried, all unlabelled rows together weigh what the sample does."""
+    fixed = smoothing.fixed(smoothing.unlabelled_weight)
+    pairs = dict.fromkeys(
+        (fixed or weight * sampled_share, strength if smoothing.strength == "auto" else model.prior.strength)
+        for weight, strength in CANDIDATES
+    )
+    return [
+        replace(model, weight=weight, prior=Prior(model.prior.rates, strength)) for weight, strength in pairs
+    ]
+
+
+def _assessed(fit: BayesFit, verdict: Verdict | None, held: Block | None) -> BayesFit:
+    n_classes = len(fit.label.classes)
+    if verdict is None or held is None or n_classes > _MOST_CONFUSED:
+        return fit
+    answers, _ = best_classes(verdict.evidence, verdict.weight, log_shares(fit.counts.sizes))
+    confusion = np.bincount(held.codes * n_classes + answers, held.weights, n_classes**2)
+    return replace(fit, confusion=confusion.reshape(n_classes, n_classes))
+
+
+def _counts(n_classes: int, block: Block) -> Counts:
+    return block.counts(n_classes)
+
+
+def _unlabelled_weight(block: Block) -> float:
+    return block.weights[block.codes < 0].sum()

@@ -1,0 +1,124 @@
+"""What is said and shown about a naive Bayes classifier."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from halfseen.arrays import Floats
+from halfseen.data.coding import append_columns
+from halfseen.errors import check_number, counted
+from halfseen.families.bayes.counts import Counts, Prior, log_shares
+from halfseen.families.bayes.features import Features
+from halfseen.families.bayes.options import Smoothing
+from halfseen.families.bayes.result import BayesFit
+from halfseen.report.convergence import convergence_plot, convergence_text
+from halfseen.report.document import Document, Grid, Part, Plot, Text
+
+_MOST_TABLED, _MOST_PLOTTED = 12, 40  # classes
+_TELLING = (
+    "Ratio: how many times likelier the feature is in this class than in the others. "
+    "Features rank by their part in the divergence between the two, so a rare one does not lead by luck."
+)
+
+
+def describe(fit: BayesFit) -> Document:
+    names = list(map(str, fit.label.classes))
+    parts: list[Part] = [_data_text(fit), smoothing_text(fit.smoothing, fit.prior, fit.evidence_weight)]
+    if fit.em is not None:
+        parts.append(convergence_text(fit.em))
+    classes = pl.DataFrame({"class": names, "share": np.exp(log_shares(fit.counts.sizes))})
+    if fit.confusion is None:
+        parts.append(Grid("Classes", classes))
+    else:
+        parts += _held_out_parts(fit, classes, fit.confusion)
+    if len(names) > 1:
+        parts += telling_parts(telling_features(fit, 10 if len(names) <= 6 else 5))
+    if fit.em is not None:
+        parts.append(convergence_plot({"": fit.em}))
+    return Document(f"Naive Bayes: {counted(len(names), 'class', 'classes')}", parts)
+
+
+def telling_features(fit: BayesFit, top: int) -> pl.DataFrame:
+    everyone, counts = fit.counts.pooled(), fit.counts
+    others = Counts(everyone.cells - counts.cells, everyone.sizes - counts.sizes)
+    rest = others.logs(fit.features.layout, fit.prior).present()
+    return telling_table(fit.features, "class", fit.label.classes, fit.logs.present(), rest, top)
+
+
+def telling_table(
+    features: Features, heading: str, names: Sequence[object], own: Floats, rest: Floats, top: int
+) -> pl.DataFrame:
+    """From the features' log probabilities in each class and outside it."""
+    check_number("top", top, 1, whole=True)
+    rows = []
+    for name, inside, outside in zip(names, own, rest, strict=True):
+        ratios = inside - outside
+        divergence = np.where(ratios > 1e-9, np.exp(inside) * (ratios - 1) + np.exp(outside), 0)
+        best = np.argpartition(-divergence, min(top, len(ratios)) - 1)[:top]
+        for j in sorted(best[divergence[best] > 0].tolist(), key=lambda j: (-divergence[j], j)):
+            rows.append((str(name), features.title(j), *np.exp([inside[j], outside[j], ratios[j]]).tolist()))
+    schema: Any = {heading: str, "feature": str, "probability": float, "elsewhere": float, "ratio": float}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def telling_parts(table: pl.DataFrame) -> list[Part]:
+    if table.is_empty():
+        return [Text("No feature tells the classes apart.", is_warning=True)]
+    formats = {"probability": ".3g", "elsewhere": ".3g", "ratio": ",.1f"}
+    plot = Plot("features", "Telling features", partial(_draw, "telling", table), _TELLING)
+    return [plot, Grid("Telling features", table, _TELLING, formats)]
+
+
+def features_in_words(features: Features) -> str:
+    noun = "word" if features.text else "binary feature" if features.kind == "binary" else "count feature"
+    parts = [counted(features.width, noun)] if features.width else []
+    if features.coding.items:
+        parts.append(counted(len(features.coding.items), "categorical column"))
+    return " and ".join(parts)
+
+
+def smoothing_text(smoothing: Smoothing, prior: Prior, evidence_weight: float) -> Text:
+    if smoothing.is_laplace:
+        text = "One is added to every count."
+    else:
+        text = f"Each class is smoothed with {prior.strength:.3g} imagined rows at the overall rates."
+    if evidence_weight != 1:
+        text += f" The evidence of the features has a weight of {evidence_weight:.3g} against the prior."
+    return Text(text)
+
+
+def _data_text(fit: BayesFit) -> Text:
+    text = f"{counted(fit.n_labelled, 'labelled row')}, with {features_in_words(fit.features)}."
+    if fit.n_unlabelled:
+        rows = counted(fit.n_unlabelled, "unlabelled row")
+        weight = f"a weight of {fit.unlabelled_weight:.3g} each" if fit.unlabelled_weight else "no weight"
+        text += f" The fit gives {weight} to {rows}."
+    return Text(text)
+
+
+def _held_out_parts(fit: BayesFit, classes: pl.DataFrame, confusion: Floats) -> list[Part]:
+    names = classes["class"].to_list()
+    with np.errstate(invalid="ignore"):
+        recall, precision = (confusion.diagonal() / confusion.sum(axis=axis) for axis in (1, 0))
+    rows = counted(round(confusion.sum(), 3), "labelled row")
+    caption = f"Accuracy {fit.held_out_accuracy:.3f} on {rows}, each classified by a model fitted without it."
+    parts: list[Part] = [
+        Grid("Classes", append_columns(classes, {"recall": recall, "precision": precision}), caption)
+    ]
+    caption = "A row for each true class and a column for each predicted one, on the same held-out rows."
+    if len(names) <= _MOST_PLOTTED:
+        parts.append(
+            Plot("confusion", "Confusion matrix", partial(_draw, "confusion", names, confusion), caption)
+        )
+    table = append_columns(pl.DataFrame({"true class": names}), dict(zip(names, confusion.T, strict=True)))
+    formats = dict.fromkeys(table.columns[1:], ",.6g")
+    return [*parts, Grid("Confusion matrix", table, caption, formats, page_only=len(names) > _MOST_TABLED)]
+
+
+def _draw(name: str, *arguments: Any) -> Any:
+    from halfseen.families.bayes import plots
+
+    return getattr(plots, name)(*arguments)

@@ -1,0 +1,166 @@
+"""A fitted naive Bayes classifier, and what it says about rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.labels import UNKNOWN, UNLABELLED, Label
+from halfseen.data.sparse import SparseRows, SparseTable
+from halfseen.data.sparse_files import LABEL
+from halfseen.data.table import Piece, Table
+from halfseen.em.search import Record
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError, check_number, counted, note
+from halfseen.families.bayes.classifier import (
+    FLOOR,
+    in_slices,
+    read_rows,
+    settled_record,
+    summed_scores,
+    weights_of,
+)
+from halfseen.families.bayes.counts import Counts, Logs, Prior, check_counts, log_shares
+from halfseen.families.bayes.features import Features
+from halfseen.families.bayes.kernels import best_classes, posteriors
+from halfseen.families.bayes.options import Method, Smoothing
+from halfseen.families.result import Result
+from halfseen.formats.output import PathLike
+from halfseen.formats.tables import Reading
+
+
+@dataclass(frozen=True)
+class BayesFit(Result):
+    kind = "naive Bayes"
+
+    features: Features
+    label: Label
+    counts: Counts
+    """Of the labelled rows, plus the weighted expected counts of the others."""
+    prior: Prior
+    evidence_weight: float
+    smoothing: Smoothing
+    method: Method
+    settings: Settings
+    n_labelled: float
+    n_unlabelled: float = 0.0
+    unlabelled_weight: float = 0.0
+    em: Record | None = None
+    """None if no unlabelled row was used."""
+    confusion: Floats | None = None
+    """True × predicted classes, of labelled rows that were held out in turn."""
+
+    def __post_init__(self) -> None:
+        n_classes = len(self.label.item.categories)
+        check_number("The weight of the evidence", self.evidence_weight, 1e-9, 1e9)
+        check_number("The number of labelled rows", self.n_labelled, 0)
+        check_number("The number of unlabelled rows", self.n_unlabelled, 0)
+        self.counts.check(self.features.layout, n_classes)
+        self.prior.check(self.features.layout)
+        if self.confusion is not None:
+            check_counts(self.confusion)
+            if self.confusion.shape != (n_classes, n_classes) or not self.confusion.any():
+                raise InputError("The confusion matrix does not suit the classes.")
+
+    @cached_property
+    def logs(self) -> Logs:
+        return self.counts.logs(self.features.layout, self.prior)
+
+    @cached_property
+    def record(self) -> Record:  # type: ignore[override]
+        if self.em is not None:
+            return self.em
+        total = (
+            self.counts.log_likelihood(self.logs) + (self.counts.sizes * log_shares(self.counts.sizes)).sum()
+        )
+        return settled_record(self.settings, total)
+
+    @property
+    def held_out_accuracy(self) -> float | None:
+        return None if self.confusion is None else float(self.confusion.trace() / self.confusion.sum())
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "log_likelihood": self.record.log_likelihood,
+            "n_rows": self.n_labelled + self.n_unlabelled,
+            "converged": self.record.converged,
+            "n_iter": self.record.n_iter,
+            "n_labelled": self.n_labelled,
+            "n_unlabelled": self.n_unlabelled,
+            "classes": self.label.classes,
+            "shares": np.exp(log_shares(self.counts.sizes)),
+            "features": self.features.kind,
+            "n_features": self.features.layout.n_features,
+            "smoothing": "laplace" if self.smoothing.is_laplace else self.prior.strength,
+            "evidence_weight": self.evidence_weight,
+            "unlabelled_weight": self.unlabelled_weight,
+            "held_out_accuracy": self.held_out_accuracy,
+            "confusion": self.confusion,
+        }
+
+    def classes_of(self, rows: SparseRows) -> Ints:
+        return in_slices(partial(self._decide, best_classes), rows, len(self.label.classes))
+
+    def probabilities(self, rows: SparseRows) -> Floats:
+        return in_slices(partial(self._decide, posteriors), rows, len(self.label.classes))
+
+    def log_probabilities(self, rows: SparseRows) -> Floats:
+        evidence = self.logs.evidence(rows)
+        totals = posteriors(evidence, self.evidence_weight, self._offsets)[1]
+        scores = self.evidence_weight * evidence[:, : len(self._offsets)] + self._offsets
+        return np.minimum(scores - totals[:, np.newaxis], 0)
+
+    def read(self, path: PathLike, reading: Reading, n_jobs: int | None = None) -> Table:
+        return read_rows(self.features, [self.label], path, reading, n_jobs)
+
+    def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
+        return self.features.apply(data, self._predictions)
+
+    def scores(self, data: Table) -> dict[str, Any]:
+        if isinstance(data, SparseTable):
+            return self.scores_against(data, LABEL)
+        data.require([self.label.name])
+        return self.scores_against(data, self.label.name)
+
+    def scores_against(self, data: Table, column: str) -> dict[str, Any]:
+        """Unlabelled rows are passed over."""
+        label = Label(column, self.label.classes, self.label.unlabelled)
+        n_rows, right, loss, unknown = summed_scores(
+            self.features.apply(data, partial(self._totals, label)), data.origin
+        )
+        if unknown:
+            note(
+                f"Counted as wrong, because their label was never seen in training: {counted(unknown, 'row')}."
+            )
+        return {"accuracy": right / n_rows, "log_loss": loss / n_rows, "n_rows": n_rows}
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        return self.evidence_weight * (self.logs.base - self.logs.base[0]) + log_shares(self.counts.sizes)
+
+    def _decide(self, kernel: Any, rows: SparseRows) -> Any:
+        return kernel(self.logs.evidence(rows), self.evidence_weight, self._offsets)[0]
+
+    def _predictions(self, piece: Piece, rows: SparseRows) -> pl.DataFrame:
+        columns = {
+            f"p_{k}": probs for k, probs in zip(self.label.classes, self.probabilities(rows).T, strict=True)
+        }
+        return self.features.coding.with_ids(
+            piece, {"class": self.label.item.series(self.classes_of(rows)), **columns}
+        )
+
+    def _totals(self, label: Label, piece: Piece, rows: SparseRows) -> Floats:
+        truth = label.encode(piece)
+        weights = weights_of(piece) * (truth != UNLABELLED)
+        probs = np.where(truth < 0, 0, self.probabilities(rows)[np.arange(len(truth)), np.maximum(truth, 0)])
+        by_row = [
+            np.ones(len(truth)),
+            self.classes_of(rows) == truth,
+            -np.log(np.maximum(probs, FLOOR)),
+            truth == UNKNOWN,
+        ]
+        return (np.array(by_row) * weights).sum(axis=1)

@@ -1,0 +1,213 @@
+"""From a training table to its features and blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from halfseen.arrays import Ints
+from halfseen.data.coding import Coding, Unknown
+from halfseen.data.items import COUNT_NAME, ID_NAME, Selection, learn_coding
+from halfseen.data.sources import Source
+from halfseen.data.sparse import Census, SparsePiece, SparseRows, SparseTable
+from halfseen.data.table import Piece, Table
+from halfseen.errors import InputError, check_choice, listing
+from halfseen.families.bayes.blocks import Block
+from halfseen.families.bayes.features import Features
+from halfseen.families.bayes.words import Worded
+from halfseen.formats.spelling import natural_order
+
+_GLANCE = 1000  # rows that show whether a dense table can be a matrix at all
+_LEAST_WORDS, _MOST_FILLED = 20, 0.3  # a dense table is word counts if it is this wide and no fuller
+
+Labelled = Source[tuple[Piece, Ints]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user has said about the features."""
+
+    kind: str = "auto"
+    text: Sequence[str] = ()
+    selection: Selection = field(default_factory=Selection)
+
+    def __post_init__(self) -> None:
+        check_choice("features (--features)", self.kind, ("auto", "binary", "counts", "categories"))
+
+
+def prepare(
+    table: Table, labels: Sequence[str], labelled: Labelled, request: Request
+) -> tuple[Features, Source[Block]]:
+    """`labelled` holds the table's pieces with their rows' codes, which come from the columns `labels`."""
+    if isinstance(table, SparseTable):
+        return _matrix(_sparse_features(table, request), labelled, request.kind)
+    table.require(request.text)
+    if both := set(request.text) & set(labels):
+        raise InputError(f"{listing(both)} is named as both text and label. Give it one role.")
+    names = [name for name in request.selection.chosen(table) if name not in (*labels, *request.text)]
+    if not request.text and not names:
+        raise InputError(f"There is nothing to learn from: {table.origin} has no column besides the labels.")
+    if not request.text and _is_matrix(table, names, request):
+        ids = tuple(name for name in table.names if ID_NAME.fullmatch(name) and name not in labels)
+        names = [name for name in names if name not in ids]
+        features = Features("counts", len(names), tuple(names), coding=Coding((), ids, table.missing))
+        features, blocks = _matrix(features, labelled, request.kind)
+        if request.kind != "auto" or features.kind == "binary" or len(names) >= _LEAST_WORDS:
+            return features, blocks
+    return _mixed(table, names, labels, labelled, request)
+
+
+def widened(features: Features, table: Table) -> Features:
+    """The features with the words and categories that this table adds."""
+    if features.text:
+        table.require(features.text)
+        found = table.pieces.gather(partial(_words_of, features.text))
+        words = tuple(sorted({*(features.names or ()), *chain.from_iterable(found)}))
+        features = replace(features, width=len(words), names=words)
+    if not features.coding.items:
+        return features
+    added: dict[str, set[object]] = {}
+    for cell in chain.from_iterable(table.pieces.gather(partial(_unknown, features.coding))):
+        added.setdefault(cell.item.name, set()).add(cell.value)
+    items = tuple(
+        replace(item, categories=tuple(sorted({*item.categories, *added[item.name]}, key=natural_order)))
+        if item.name in added
+        else item
+        for item in features.coding.items
+    )
+    return replace(features, coding=replace(features.coding, items=items))
+
+
+def block_of(piece: Piece, codes: Ints, rows: SparseRows | partial[SparseRows]) -> Block:
+    return Block(
+        rows, codes, np.ones(len(piece)) if piece.weights is None else piece.weights, piece.first_row
+    )
+
+
+def _sparse_features(table: SparseTable, request: Request) -> Features:
+    selection = request.selection
+    if request.kind == "categories" or request.text or selection.bins or selection.categorical:
+        raise InputError(
+            "Sparse features are binary or counts. Categories, bins and text need a dense table with columns."
+        )
+    if table.width <= table.first_index:
+        raise InputError(f"There is nothing to learn from: no row of {table.origin} has a feature.")
+    return Features("counts", table.width - table.first_index, first_index=table.first_index)
+
+
+def _is_matrix(table: Table, names: Sequence[str], request: Request) -> bool:
+    """Whether the columns are binary features or counts, and not categories."""
+    if request.kind != "auto" or request.selection.bins or request.selection.categorical:
+        return request.kind in ("binary", "counts")
+    glance = next(iter(table.pieces.gather(partial(_glance, tuple(names)))))
+    if glance is None or glance.n_negative or not glance.n_nonzero:
+        return False
+    is_sparse = glance.n_nonzero <= _MOST_FILLED * glance.n_cells and len(names) >= _LEAST_WORDS
+    return glance.is_binary or (is_sparse and not glance.n_blank and not any(map(ID_NAME.fullmatch, names)))
+
+
+def _glance(names: tuple[str, ...], piece: Piece) -> Census | None:
+    if piece.first_row:
+        return None
+    head = piece.rows(0, _GLANCE)
+    if not isinstance(head.cells, np.ndarray):
+        for name in names:
+            dtype = head.series(name).dtype
+            if not dtype.is_numeric():
+                return None
+    return Features("counts", len(names), names).numbers_of(head).surveyed()[1]
+
+
+def _matrix(features: Features, labelled: Labelled, kind: str) -> tuple[Features, Source[Block]]:
+    surveyed = labelled.map(partial(_surveyed, features))
+    census = surveyed.sum(_census)
+    if kind == "binary" or (kind == "auto" and census.is_binary):
+        features = replace(features, kind="binary")
+    return features, surveyed.map(partial(_finished, features, bool(census.n_blank)))
+
+
+_Surveyed = tuple[Piece, Ints, SparseRows | None, Census]
+
+
+def _surveyed(features: Features, pair: tuple[Piece, Ints]) -> _Surveyed:
+    rows, census = features.numbers_of(pair[0]).surveyed(pair[0].first_row)
+    return *pair, rows if isinstance(pair[0], SparsePiece) else None, census
+
+
+def _census(surveyed: _Surveyed) -> Census:
+    return surveyed[3]
+
+
+def _finished(features: Features, blanks: bool, surveyed: _Surveyed) -> Block:
+    piece, codes, rows, census = surveyed
+    if rows is None:
+        return block_of(piece, codes, partial(_compressed, features, piece, census, blanks))
+    return block_of(piece, codes, features.finished(rows, census, piece.first_row, blanks))
+
+
+def _compressed(features: Features, piece: Piece, census: Census, blanks: bool) -> SparseRows:
+    rows = features.numbers_of(piece)
+    rows = replace(rows, values=None) if census.n_ones == census.n_nonzero else rows
+    return features.finished(rows, census, piece.first_row, blanks)
+
+
+def _mixed(
+    table: Table, names: Sequence[str], labels: Sequence[str], labelled: Labelled, request: Request
+) -> tuple[Features, Source[Block]]:
+    coding = _coding(table, names, labels, request) if names else Coding((), (), table.missing)
+    if not request.text:
+        if not coding.items:
+            raise InputError(
+                f"There is nothing to learn from: every column of {table.origin} is a label, an ID, empty or free "
+                "text. Name a column of text with --text (text= in Python)."
+            )
+        features = Features("categories", coding=coding)
+        return features, labelled.map(partial(_encoded, features))
+    worded = labelled.map(partial(_with_words, tuple(request.text)))
+    words = tuple(sorted(set(chain.from_iterable(worded.gather(_words_in)))))
+    if not words:
+        raise InputError(
+            f"{listing(request.text)} holds no word of two or more letters. Name another column."
+        )
+    kind = "binary" if request.kind == "binary" else "counts"
+    features = Features(kind, len(words), words, text=tuple(request.text), coding=coding)  # type: ignore[arg-type]
+    return features, worded.map(partial(_encoded, features))
+
+
+def _coding(table: Table, names: Sequence[str], labels: Sequence[str], request: Request) -> Coding:
+    """The labels take part where they may show that the rows are patterns with counts, or be the only items."""
+    is_doubtful = request.text or any(map(COUNT_NAME.fullmatch, names))
+    shown = [name for name in labels if is_doubtful or name in table.names]
+    table = replace(table, names=tuple(dict.fromkeys([*table.names, *shown])))
+    asked = request.selection
+    selection = Selection([*names, *shown], (), [*asked.categorical, *shown], asked.bins)
+    n_bins = int(np.clip(round(table.pieces.sum(_weight) ** (1 / 3)), 3, 10))
+    coding, _ = learn_coding(table, selection, measurement_bins=n_bins)
+    ids = tuple(name for name in coding.id_columns if name not in (*request.text, *labels))
+    return Coding(tuple(item for item in coding.items if item.name not in labels), ids, coding.missing)
+
+
+def _weight(piece: Piece) -> float:
+    return len(piece) if piece.weights is None else piece.weights.sum()
+
+
+def _encoded(features: Features, parts: tuple[Piece, Ints] | tuple[Piece, Ints, Worded]) -> Block:
+    return block_of(parts[0], parts[1], features.rows_of(parts[0], None, *parts[2:]))
+
+
+def _with_words(text: tuple[str, ...], pair: tuple[Piece, Ints]) -> tuple[Piece, Ints, Worded]:
+    return *pair, Worded.of(text, pair[0])
+
+
+def _words_in(parts: tuple[Piece, Ints, Worded]) -> Sequence[str]:
+    return parts[2].words
+
+
+def _words_of(text: tuple[str, ...], piece: Piece) -> Sequence[str]:
+    return Worded.of(text, piece).words
+
+
+def _unknown(coding: Coding, piece: Piece) -> tuple[Unknown, ...]:
+    return coding.encode(piece).unknown

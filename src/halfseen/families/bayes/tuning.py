@@ -1,0 +1,140 @@
+"""The choice of smoothing, from scores that leave each labelled row out of the counts."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.sparse import on_lanes
+from halfseen.families.bayes.blocks import Block
+from halfseen.families.bayes.counts import Counted, Layout, Prior, log_seen
+from halfseen.families.bayes.kernels import log_loss
+
+MOST_WEIGHT = 2.0
+"""Of the evidence against the prior."""
+_FIRST_STRENGTH, _STEP, _MOST_STEPS = 6.0, 4.0, 4
+_FEW_ROWS = 300  # above it, half a doubtful row changes nothing
+_DOUBTFUL_ROWS, _DOUBT = 0.5, 3.0
+_CLEAR_MARGIN = 3.0  # in standard deviations
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How well some held-out rows are classified at the best weight of the evidence."""
+
+    weight: float
+    loss: float
+    evidence: Floats
+    """Rows × classes."""
+
+
+class LeaveOneOut:
+    """The log-likelihoods of sampled rows under every class, with each row taken out of its own.
+
+    `own` is rows × labels: the classes whose counts include the row. Whole weights are repeats, of which one
+    is taken out. Otherwise the whole row is.
+    """
+
+    def __init__(self, layout: Layout, counts: Counted, sample: Block, own: Ints) -> None:
+        self.layout, self.counts, self.rows, self.own = layout, counts, sample.rows(), own
+        self.taken = sample.weights if (sample.weights % 1).any() else np.ones(len(sample))
+        self.usual = float(self.taken.mean())
+        self.unusual = None
+        if self.rows.values is not None or (self.taken != self.usual).any() or layout.n_words:
+            self._note_unusual_entries()
+
+    def log_likelihoods(self, prior: Prior) -> Floats:
+        scores = self.counts.logs(self.layout, prior).log_likelihoods(self.rows)
+        without = self.counts.logs(self.layout, prior, self.usual).log_likelihoods(self.rows)
+        each = np.arange(len(scores))[:, np.newaxis]
+        scores[each, self.own] = without[each, self.own] + self._corrections(prior)
+        return scores
+
+    def _note_unusual_entries(self) -> None:
+        """Those that hold another amount than the one that `logs` takes out."""
+        rows, layout = self.rows, self.layout
+        amounts, entry_rows = rows.amounts(), rows.entry_rows()
+        removed = amounts * self.taken[entry_rows]
+        self.lengths = np.bincount(entry_rows, amounts * (rows.indices < layout.n_words), len(rows))[
+            :, np.newaxis
+        ]
+        self.word_totals = self.counts.word_totals(layout)[self.own]
+        at = np.flatnonzero((removed != self.usual) & (amounts > 0) & (rows.indices < layout.n_features))
+        own, columns = self.own[entry_rows[at]], rows.indices[at]
+        seen = self.counts.at(own.ravel(), columns.repeat(own.shape[1])).reshape(own.shape)
+        places = (entry_rows[at, np.newaxis] * own.shape[1] + np.arange(own.shape[1])).ravel()
+        self.unusual = columns, seen, amounts[at, np.newaxis], removed[at, np.newaxis], places
+
+    def _corrections(self, prior: Prior) -> Floats | float:
+        if self.unusual is None:
+            return 0.0
+        columns, seen, amounts, removed, places = self.unusual
+        pseudo = prior.pseudo_counts[columns, np.newaxis]
+        changes = amounts * (log_seen(seen, pseudo, removed) - log_seen(seen, pseudo, self.usual))
+        corrections = np.bincount(places, changes.ravel(), self.own.size).reshape(self.own.shape)
+        if not self.layout.n_words:
+            return corrections
+        total, removed = (
+            prior.pseudo_counts[: self.layout.n_words].sum(),
+            self.lengths * self.taken[:, np.newaxis],
+        )
+        shrinkage = log_seen(self.word_totals, total, removed) - log_seen(self.word_totals, total, 0.0)
+        return corrections - self.lengths * shrinkage
+
+
+def best_prior(rates: Floats, judge: Callable[[Prior], Verdict]) -> tuple[Prior, Verdict]:
+    """Walk from a middling strength, in whichever direction lowers the loss, for as long as it does."""
+    best = first = Prior(rates, _FIRST_STRENGTH)
+    verdict = judge(first)
+    for factor in (_STEP, 1 / _STEP):
+        for _ in range(_MOST_STEPS if verdict.loss else 0):
+            prior = replace(best, strength=best.strength * factor)
+            trial = judge(prior)
+            if trial.loss > verdict.loss * (1 - 1e-3):
+                break
+            best, verdict = prior, trial
+        if best is not first:
+            break
+    return best, verdict
+
+
+def calibrate(
+    evidence: Floats, log_priors: Floats, truth: Ints, weights: Floats, fixed: float | None = None
+) -> Verdict:
+    """The weight of the evidence with the least log-loss. `log_priors` is (rows ×) classes."""
+    each = np.arange(len(truth))
+    margins = evidence.T - evidence[each, truth]
+    priors = np.broadcast_to(log_priors, evidence.shape)
+    priors = priors.T - priors[each, truth]
+    is_rival = np.arange(len(margins))[:, np.newaxis] != truth
+    leads, total = -np.where(is_rival, margins, -1e100).max(axis=0), weights.sum()
+    mean = (weights * leads).sum() / total
+    if fixed is None and leads.min() > 0 and total >= 10:
+        spread = math.sqrt((weights * (leads - mean) ** 2).sum() / total)
+        if mean > _CLEAR_MARGIN * spread and mean > 2 * _CLEAR_MARGIN:
+            return Verdict(MOST_WEIGHT, 0.0, evidence)
+    if total <= _FEW_ROWS:  # a few rows may all be right by luck, so half an imagined one is far worse
+        spread = math.sqrt(2 * (weights * np.minimum(leads - mean, 0) ** 2).sum() / total)
+        margins = np.hstack([margins, margins + _DOUBT * spread * is_rival])
+        priors, weights = np.hstack([priors, priors]), np.append(weights, weights * _DOUBTFUL_ROWS / total)
+    rows = on_lanes(margins), on_lanes(priors), on_lanes(weights[np.newaxis] / total)[0]
+    weight = _least_loss(*rows, 1 / (1 + np.abs(mean) / 3)) if fixed is None else fixed
+    return Verdict(weight, log_loss(*rows, weight)[0], evidence)
+
+
+def _least_loss(margins: Floats, priors: Floats, weights: Floats, weight: float) -> float:
+    """Newton's method, within a bracket: the loss is convex."""
+    low, high = 1e-3, MOST_WEIGHT
+    weight = max(weight, 2 * low)
+    for _ in range(30):
+        _, slope, bend = log_loss(margins, priors, weights, weight)
+        low, high = (low, weight) if slope > 0 else (weight, high)
+        step = -slope / max(bend, 1e-300)
+        if not low < weight + step < high:
+            step = math.sqrt(low * high) - weight
+        weight += step
+        if abs(step) < 0.02 * weight:
+            break
+    return weight

@@ -1,0 +1,128 @@
+"""Learning from unlabelled rows, and the cross-validation that decides how much they count."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.sources import Memory, Source
+from halfseen.em.climb import climb, evaluate
+from halfseen.em.search import Record
+from halfseen.em.settings import Settings
+from halfseen.families.bayes.blocks import Block, sample
+from halfseen.families.bayes.counts import Counts, Layout, Prior, log_shares
+from halfseen.families.bayes.kernels import best_classes, posteriors
+from halfseen.families.bayes.model import SemiSupervised
+from halfseen.families.bayes.tuning import Verdict, calibrate
+
+CANDIDATES = ((1.0, 30.0), (0.2, 60.0), (0.1, 3.0))
+"""Weights of an unlabelled row, each with a strength of the prior."""
+_FOLDS = 5
+_TRIAL = Settings(max_iter=12, tol=1e-6)
+_MOST_ROWS, _MOST_ENTRIES = 20_000, 1_000_000
+_NEUTRAL_CHANGE, _SLOPE, _LEAST_Z, _MOST_Z = 0.07, 1.6, -1.5, 1.3
+
+
+def run_em(
+    model: SemiSupervised, blocks: Source[Block], settings: Settings, alternate: bool = False
+) -> tuple[Counts, Record]:
+    """From the labelled rows. With `alternate`, the first iteration deals the unlabelled rows out in turn."""
+    settings = replace(settings, accelerate=settings.accelerate and not model.is_hard, starts=None)
+    start, before, remaining = model.params_of(model.labelled), np.empty(0), settings
+    if alternate and settings.max_iter:
+        before = evaluate(model, blocks, start).log_likelihood
+        start = model.params_of(
+            model.labelled + _dealt(blocks, len(model.labelled.sizes)).scaled(model.weight)
+        )
+        remaining = replace(settings, max_iter=settings.max_iter - 1)
+    (run,) = climb(model, blocks, start, remaining)
+    return model.counts_in(run.params), Record(settings, np.append(before, run.history), run.converged)
+
+
+def pooled_unlabelled(block: Block) -> Counts:
+    return block.counts(1, np.where(block.codes < 0, 0, -1))
+
+
+def _dealt(blocks: Source[Block], n_classes: int) -> Counts:
+    first_rows, sizes = zip(*blocks.gather(_n_unlabelled), strict=True)
+    turns = dict(zip(first_rows, np.cumsum([0, *sizes]).tolist(), strict=False))
+    return blocks.sum(partial(_deal, n_classes, turns))
+
+
+def _n_unlabelled(block: Block) -> tuple[int, int]:
+    return block.first_row, int(block.is_unlabelled().sum())
+
+
+def _deal(n_classes: int, turns: dict[int, int], block: Block) -> Counts:
+    is_dealt = block.is_unlabelled()
+    classes = (turns[block.first_row] + np.cumsum(is_dealt) - 1) % n_classes
+    return block.counts(n_classes, np.where(is_dealt, classes, -1))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """EM with some settings, tried on a sample of the unlabelled rows."""
+
+    model: SemiSupervised
+    counts: Counts
+    verdict: Verdict
+
+
+class Trials:
+    """Cross-validation. Leaving a row out of the counts would not do: by then it has drawn its likes after it."""
+
+    def __init__(self, blocks: Source[Block], labelled: Block, alternate: bool, fixed: float | None) -> None:
+        self.labelled, self.alternate, self.fixed, self.threads = labelled, alternate, fixed, blocks.threads
+        self.unlabelled = sample(blocks, Block.is_unlabelled, _MOST_ROWS, _MOST_ENTRIES)
+        self.pooled = pooled_unlabelled(self.unlabelled)
+        self.folds = np.empty(len(labelled), np.int64)
+        self.folds[np.argsort(labelled.codes, kind="stable")] = np.arange(len(labelled)) % _FOLDS
+
+    def share_of(self, unlabelled: Counts) -> float:
+        """The part of the unlabelled rows' weight that is in the sample."""
+        return min(1.0, float(self.pooled.sizes[0] / unlabelled.sizes[0]))
+
+    def of(self, model: SemiSupervised) -> Trial:
+        """The sample's rows are weighted up to stand for all."""
+        scaled = replace(model, unlabelled=self.pooled, weight=model.weight / self.share_of(model.unlabelled))
+        evidence = np.empty((len(self.labelled), len(model.labelled.sizes)))
+        runs = Memory(range(_FOLDS + 1), self.threads if len(self.unlabelled) > 5000 else 1)
+        *by_fold, counts = runs.gather(partial(self._without, scaled))
+        for fold, fitted in enumerate(by_fold):
+            held = np.flatnonzero(self.folds == fold)
+            evidence[held] = fitted.logs(model.layout, model.prior).log_likelihoods(
+                self.labelled.take(held).rows()
+            )
+        truth, weights = self.labelled.codes, self.labelled.weights
+        return Trial(model, counts, calibrate(evidence, log_shares(counts.sizes), truth, weights, self.fixed))
+
+    def helps(self, trial: Trial, alone: Verdict, prior: Prior) -> bool:
+        """The more answers the unlabelled rows would change, the clearer their gain must be."""
+        layout, labelled = trial.model.layout, trial.model.labelled
+        before = self._answers(layout, labelled, prior, alone)
+        after = self._answers(layout, trial.counts, trial.model.prior, trial.verdict)
+        changed = np.average(before != after, weights=self.unlabelled.weights)
+        gains = self._losses(alone, labelled) - self._losses(trial.verdict, trial.counts)
+        weights = self.labelled.weights
+        gain = np.average(gains, weights=weights)
+        n_rows = max(len(weights), 0 if (weights % 1).any() else weights.sum())
+        error = math.sqrt(np.average((gains - gain) ** 2, weights=weights) / n_rows)
+        needed = np.clip(_SLOPE * math.log(max(changed, 1e-9) / _NEUTRAL_CHANGE), _LEAST_Z, _MOST_Z)
+        return bool(gain >= needed * error - 1e-6)
+
+    def _without(self, model: SemiSupervised, fold: int) -> Counts:
+        rows, n_classes = self.labelled, len(model.labelled.sizes)
+        held = rows.counts(n_classes, np.where(self.folds == fold, rows.codes, -1))
+        rest = replace(model, labelled=model.labelled + held.scaled(-1))
+        return run_em(rest, Memory([self.unlabelled], 1), _TRIAL, self.alternate)[0]
+
+    def _answers(self, layout: Layout, counts: Counts, prior: Prior, verdict: Verdict) -> Ints:
+        logs = counts.logs(layout, prior)
+        offsets = verdict.weight * logs.base + log_shares(counts.sizes)
+        return best_classes(logs.evidence(self.unlabelled.rows()), verdict.weight, offsets)[0]
+
+    def _losses(self, verdict: Verdict, counts: Counts) -> Floats:
+        probs, _ = posteriors(verdict.evidence, verdict.weight, log_shares(counts.sizes))
+        return -np.log(np.maximum(probs[np.arange(len(probs)), self.labelled.codes], 1e-9))

@@ -1,0 +1,1 @@
+"""Naive Bayes for several labels a row."""

@@ -1,0 +1,190 @@
+"""Blocks of rows with several labels each in, a fitted classifier out."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from halfseen.arrays import Floats
+from halfseen.data.sources import Source
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError, check_choice, check_number, counted, note
+from halfseen.families.bayes.blocks import Block
+from halfseen.families.bayes.counts import Counts, Prior, check_size, overall_rates
+from halfseen.families.bayes.features import Features
+from halfseen.families.bayes.fit import choose_prior, labelled_sample
+from halfseen.families.bayes.options import Smoothing
+from halfseen.families.bayes.tuning import LeaveOneOut, Verdict, calibrate
+from halfseen.families.tasks.by_label import ByLabel
+from halfseen.families.tasks.combinations import Combinations, learn_states
+from halfseen.families.tasks.joint import ByCombination, SparseCounts, in_few_steps
+from halfseen.families.tasks.result import MODES, TasksFit
+from halfseen.families.tasks.tags import Tags
+
+MOST_STATES = 1000
+_IMPOSSIBLE = -1e6
+
+
+@dataclass(frozen=True)
+class Plan:
+    mode: str
+    n_states: int
+    smoothing: Smoothing
+    settings: Settings
+    assess: bool = False
+    """Classify held-out rows for the confusion matrices, even where nothing is to be chosen."""
+
+    def __post_init__(self) -> None:
+        check_choice("mode (--mode)", self.mode, MODES)
+        check_number("latent_states (--latent-states)", self.n_states, 1, MOST_STATES, whole=True)
+
+    @property
+    def needs_sample(self) -> bool:
+        return self.assess or not self.smoothing.is_laplace
+
+    @property
+    def fixed_weight(self) -> float | None:
+        return self.smoothing.fixed(self.smoothing.evidence_weight)
+
+
+def fit_tasks(features: Features, tags: Tags, blocks: Source[Block], plan: Plan) -> TasksFit:
+    n_rows, n_labelled, n_complete = blocks.sum(_sizes).tolist()
+    n_used = n_complete if plan.mode == "joint" else n_labelled
+    if not n_used:
+        raise InputError(
+            f"No row has {'all its labels' if n_labelled else 'a label'} (0 samples). Label some rows."
+        )
+    if n_used < n_rows:
+        lack = "a label that the joint mode needs" if n_used < n_labelled else "any label"
+        note(f"Left out, for want of {lack}: {counted(n_rows - n_used, 'row')}.")
+    fitter = _fit_joint if plan.mode == "joint" else _fit_by_label
+    prior, weight, fields = fitter(features, len(tags.labels), blocks, plan)
+    return TasksFit(features, tags, plan.mode, prior, weight, plan.smoothing, plan.settings, n_used, **fields)
+
+
+_Fitted = tuple[Prior, float, dict[str, Any]]
+
+
+def _fit_by_label(features: Features, n_labels: int, blocks: Source[Block], plan: Plan) -> _Fitted:
+    layout, record = features.layout, None
+    check_size(2 * n_labels, layout)
+    counts, everyone = _by_label(blocks, n_labels)
+    if plan.mode == "latent":
+        shares, rates, record = learn_states(
+            blocks, n_labels, plan.n_states, plan.settings, plan.smoothing.is_laplace
+        )
+    else:
+        sizes = counts.sizes.reshape(-1, 2) + 1
+        shares, rates = np.ones(1), (sizes[:, 1] / sizes.sum(axis=1))[np.newaxis]
+    head, judge = ByLabel(counts, shares, rates), None
+    if plan.needs_sample:
+        held = labelled_sample(blocks, 2 * n_labels)
+        left_out = LeaveOneOut(layout, counts, held, 2 * np.arange(n_labels) + (held.codes == 1))
+        judge = partial(_judge_labels, left_out, held, head.prior_odds(held.codes), plan.fixed_weight)
+    prior, verdict = choose_prior(layout, plan.smoothing, lambda: overall_rates(layout, everyone), judge)
+    fields: dict[str, Any] = {"by_label": head, "em": record}
+    if verdict is None:
+        return prior, plan.fixed_weight or 1.0, fields
+    return prior, verdict.weight, {**fields, "confusion": _confusion(head, verdict, held)}
+
+
+def _by_label(blocks: Source[Block], n_labels: int) -> tuple[Counts, Counts]:
+    """Labels are mostly absent, so the counts without each are what the others leave of the total."""
+    has_blanks = bool(blocks.sum(_n_blank))
+    found = blocks.sum(partial(_count_present, has_blanks))
+    everyone = Counts(found.cells[-1:], found.sizes[-1:])
+
+    def paired(array: Floats) -> Floats:
+        pairs = np.empty((2 * n_labels, *array.shape[1:]))
+        pairs[1::2] = array[:n_labels]
+        np.subtract(array[-1] - array[n_labels:-1] if has_blanks else array[-1], pairs[1::2], out=pairs[::2])
+        np.maximum(pairs[::2], 0, out=pairs[::2])
+        return pairs
+
+    return Counts(paired(found.cells), paired(found.sizes)), everyone
+
+
+def _count_present(has_blanks: bool, block: Block) -> Counts:
+    """A class for the rows with each label, then if need be for those where it is blank, and last for all."""
+    is_labelled = block.is_labelled()[:, np.newaxis]
+    members = np.hstack(
+        [block.codes == 1, *([(block.codes < 0) & is_labelled] if has_blanks else []), is_labelled]
+    )
+    groups = members * np.arange(1, members.shape[1] + 1, dtype=np.int32)
+    groups -= 1
+    return block.counts(members.shape[1], groups)
+
+
+def _judge_labels(
+    left_out: LeaveOneOut, held: Block, odds: Floats, fixed: float | None, prior: Prior
+) -> Verdict:
+    scores = left_out.log_likelihoods(prior)
+    margins, is_seen = scores[:, 1::2] - scores[:, ::2], held.codes >= 0
+    evidence, priors = (
+        np.pad(np.broadcast_to(a, margins.shape)[is_seen][:, np.newaxis], ((0, 0), (1, 0)))
+        for a in (margins, odds)
+    )
+    weights = np.broadcast_to(held.weights[:, np.newaxis], margins.shape)[is_seen]
+    return replace(calibrate(evidence, priors, held.codes[is_seen], weights, fixed), evidence=margins)
+
+
+def _fit_joint(features: Features, n_labels: int, blocks: Source[Block], plan: Plan) -> _Fitted:
+    layout, found = features.layout, Combinations.of(blocks).complete()
+    if plan.smoothing.is_laplace:
+        found = found.with_lowest_unseen(n_labels)
+    counts = SparseCounts.of(blocks.sum(partial(_count_combinations, found)), found.sizes())
+    head, judge = ByCombination(found.codes(), counts), None
+    if plan.needs_sample:
+        held = labelled_sample(blocks, len(counts.sizes))
+        classes = found.positions_of(held.codes)
+        held, classes = held.take(np.flatnonzero(classes >= 0)), classes[classes >= 0]
+        if len(held) and len(counts.sizes) > 1:
+            left_out = LeaveOneOut(layout, counts, held, classes[:, np.newaxis])
+            if (counts.sizes[classes] > left_out.taken + 1e-9).any():
+                judge = partial(_judge_combinations, left_out, held, plan.fixed_weight)
+    prior, verdict = choose_prior(
+        layout, plan.smoothing, lambda: in_few_steps(layout, overall_rates(layout, counts.pooled())), judge
+    )
+    if verdict is None:
+        return prior, plan.fixed_weight or 1.0, {"by_combination": head}
+    return prior, verdict.weight, {"by_combination": head, "confusion": _confusion(head, verdict, held)}
+
+
+def _count_combinations(found: Combinations, block: Block) -> Any:
+    from scipy.sparse import csr_array
+
+    classes = found.positions_of(block.codes)
+    rows = np.flatnonzero(classes >= 0)
+    members = csr_array((block.weights[rows], (classes[rows], rows)), (len(found.weights), len(block)))
+    return (members @ block.rows().as_scipy()).T
+
+
+def _judge_combinations(left_out: LeaveOneOut, held: Block, fixed: float | None, prior: Prior) -> Verdict:
+    """A row that is alone in its combination cannot be got right without it, and has no say."""
+    evidence, classes, sizes = left_out.log_likelihoods(prior), left_out.own[:, 0], left_out.counts.sizes
+    others = sizes[classes] - left_out.taken
+    rows, lone = np.flatnonzero(others > 1e-9), np.flatnonzero(others <= 1e-9)
+    priors = np.tile(np.log1p(sizes), (len(rows), 1))
+    priors[np.arange(len(rows)), classes[rows]] = np.log1p(others[rows])
+    verdict = calibrate(evidence[rows], priors, classes[rows], held.weights[rows], fixed)
+    evidence[lone, classes[lone]] += _IMPOSSIBLE / verdict.weight
+    return replace(verdict, evidence=evidence)
+
+
+def _confusion(head: ByLabel | ByCombination, verdict: Verdict, held: Block) -> Floats:
+    """Each label is taken where it is likelier than not, which needs no search."""
+    answers = head.probabilities(verdict.weight * verdict.evidence) > 0.5
+    cells = [(held.codes == true) & (answers == predicted) for true in (0, 1) for predicted in (0, 1)]
+    return np.einsum("cij,i->jc", np.array(cells), held.weights).reshape(-1, 2, 2).copy()
+
+
+def _sizes(block: Block) -> Floats:
+    is_seen = block.codes >= 0
+    return np.array(
+        [block.weights[rows].sum() for rows in (slice(None), is_seen.any(axis=1), is_seen.all(axis=1))]
+    )
+
+
+def _n_blank(block: Block) -> int:
+    return int(np.count_nonzero(block.codes < 0))

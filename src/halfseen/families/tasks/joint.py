@@ -1,0 +1,211 @@
+"""The joint mode: one class for each combination of labels, with only the counts that occur.
+
+A count of 0 gives a log that depends on the class, and on the feature's group alone: its item, the words, or
+for a binary feature its rate, of which there are few. So a small dense table serves all the zeros, and each
+count that occurs is a correction to it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from halfseen.arrays import Floats, Ints
+from halfseen.data.sparse import SparseRows, on_lanes
+from halfseen.errors import InputError
+from halfseen.families.bayes.counts import Counts, Layout, Prior, check_counts, log_seen, log_totals
+from halfseen.families.bayes.kernels import best_classes, posteriors
+from halfseen.families.tasks.kernels import add_corrections
+
+_STEPS_PER_UNIT = 4  # of the log odds of a binary feature's rate
+
+
+@dataclass(frozen=True)
+class SparseCounts:
+    """Columns × classes, compressed."""
+
+    starts: Ints
+    classes: Ints
+    counts: Floats
+    sizes: Floats
+
+    @classmethod
+    def of(cls, matrix: Any, sizes: Floats) -> "SparseCounts":
+        matrix = matrix.tocsr()
+        matrix.sum_duplicates()
+        return cls(matrix.indptr, matrix.indices, matrix.data, sizes)
+
+    @cached_property
+    def matrix(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array((self.counts, self.classes, self.starts), (len(self.starts) - 1, len(self.sizes)))
+
+    def check(self, layout: Layout) -> None:
+        self.matrix.check_format()
+        check_counts(self.counts, self.sizes)
+        if len(self.starts) - 1 not in (layout.n_features, layout.n_features + layout.n_binary):
+            raise InputError("The counts do not suit the features.")
+
+    def pooled(self) -> Counts:
+        return Counts(self.matrix.sum(axis=1)[np.newaxis], self.sizes.sum(keepdims=True))
+
+    def at(self, classes: Ints, columns: Ints) -> Floats:
+        return self.matrix[columns, classes] if len(columns) else np.empty(0)
+
+    def word_totals(self, layout: Layout) -> Floats:
+        stop = self.starts[layout.n_words]
+        return np.bincount(self.classes[:stop], self.counts[:stop], len(self.sizes))
+
+    def logs(self, layout: Layout, prior: Prior, left_out: float = 0.0) -> "SparseLogs":
+        """Columns come in the order binary features, then either the blanks or the other features."""
+        parts, base = [], np.zeros(len(self.sizes))
+        if layout.n_binary:
+            present, blank, base = self._binary(layout, prior, left_out)
+            parts = [present] if layout.sizes else [present, blank]
+        if layout.n_features > layout.n_binary:
+            parts.append(self._grouped(layout, prior, left_out))
+        firsts = np.cumsum([0, *(part.zeros.shape[1] for part in parts)])
+        groups = np.concatenate([part.groups + first for part, first in zip(parts, firsts, strict=False)])
+        table = on_lanes(np.hstack([part.zeros for part in parts]).T)
+        return SparseLogs(
+            groups.astype(np.int32), table, SparseRows.stacked([p.changes for p in parts]), base
+        )
+
+    def _binary(self, layout: Layout, prior: Prior, left_out: float) -> tuple["_Part", "_Part", Floats]:
+        width, strength = layout.width, prior.strength
+        levels, groups = np.unique(prior.pseudo_counts[:width], return_inverse=True)
+
+        def logs(seen: Any, trials: Floats, pseudo: Floats) -> tuple[Floats, Floats]:
+            absent = log_seen(trials - seen, strength - pseudo, left_out)
+            return log_seen(seen, pseudo, left_out) - absent, absent - log_seen(trials, strength, left_out)
+
+        both = self.matrix[:width].astype(complex)  # the blanks share the pattern, as imaginary parts
+        if len(self.starts) - 1 > layout.n_features:
+            both = both + 1j * self.matrix[width:]
+        classes, own = both.indices, groups.repeat(np.diff(both.indptr))
+        odds, absent = logs(both.data.real, self.sizes[classes] - both.data.imag, levels[own])
+        zero_odds, zero_absent = logs(
+            np.zeros((len(self.sizes), len(levels))), self.sizes[:, np.newaxis], levels
+        )
+        odds, absent = odds - zero_odds[classes, own], absent - zero_absent[classes, own]
+        base = (zero_absent * np.bincount(groups)).sum(axis=1) + np.bincount(classes, absent, len(self.sizes))
+        return _Part.of(groups, zero_odds, both, odds), _Part.of(groups, -zero_absent, both, -absent), base
+
+    def _grouped(self, layout: Layout, prior: Prior, left_out: float) -> "_Part":
+        """The log of a feature's pseudo-count is left out, since every class has it."""
+        own, n_groups = self.matrix[layout.n_binary : layout.n_features], len(layout.group_sizes)
+        groups, lengths = np.arange(n_groups).repeat(layout.group_sizes), np.diff(own.indptr)
+        places = own.indices.astype(np.int64) * n_groups + groups.repeat(lengths)
+        totals = np.bincount(places, own.data, len(self.sizes) * n_groups).reshape(-1, n_groups) * 1.0
+        pseudo = prior.pseudo_counts[layout.n_binary :].repeat(lengths)
+        changes = log_seen(own.data, pseudo, left_out) - np.log(pseudo)
+        return _Part.of(groups, -log_totals(layout, totals, prior, left_out), own, changes)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Some consecutive columns."""
+
+    groups: Ints
+    zeros: Floats
+    """Classes × groups."""
+    changes: SparseRows
+
+    @classmethod
+    def of(cls, groups: Ints, zeros: Floats, pattern: Any, changes: Floats) -> "_Part":
+        starts, classes = pattern.indptr.astype(np.int64), pattern.indices.astype(np.int32, copy=False)
+        return cls(groups, zeros, SparseRows(starts, classes, changes, len(zeros)))
+
+
+@dataclass(frozen=True)
+class SparseLogs:
+    groups: Ints
+    """Of each column."""
+    table: Floats
+    """Groups × classes, on lanes."""
+    changes: SparseRows
+    """Columns × classes."""
+    base: Floats
+
+    def log_likelihoods(self, rows: SparseRows) -> Floats:
+        amounts, changes = rows.amounts(), self.changes
+        scores = SparseRows(rows.starts, self.groups[rows.indices], amounts, len(self.table)).times(
+            self.table
+        )
+        add_corrections(
+            (rows.starts, rows.indices, amounts), (changes.starts, changes.indices, changes.amounts()), scores
+        )
+        return scores[:, : len(self.base)] + self.base
+
+
+def in_few_steps(layout: Layout, rates: Floats) -> Floats:
+    """The rates, with those of the binary features rounded to a few dozen values."""
+    binary = rates[: layout.n_binary]
+    log_odds = np.round(_STEPS_PER_UNIT * np.log(binary / (1 - binary))) / _STEPS_PER_UNIT
+    return np.append(1 / (1 + np.exp(-log_odds)), rates[layout.n_binary :])
+
+
+@dataclass(frozen=True)
+class ByCombination:
+    combinations: Ints
+    """Classes × labels, ascending as binary numbers. One of size 0 stands for all that were never seen."""
+    counts: SparseCounts
+
+    def check(self, layout: Layout, n_labels: int) -> None:
+        self.counts.check(layout)
+        is_binary = np.isin(self.combinations, (0, 1)).all() and self.counts.sizes.any()
+        if self.combinations.shape != (*self.counts.sizes.shape, n_labels) or not is_binary:
+            raise InputError("The combinations do not suit the counts and labels.")
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.combinations)
+
+    def label_sizes(self) -> Floats:
+        return self.counts.sizes @ self.combinations
+
+    def by_label(self) -> Counts:
+        members = np.stack([self.combinations == 0, self.combinations == 1], axis=2).reshape(
+            self.n_scores, -1
+        )
+        return Counts((self.counts.matrix @ (members * 1.0)).T, self.counts.sizes @ members)
+
+    def scorer(self, layout: Layout, prior: Prior) -> SparseLogs:
+        return self.counts.logs(layout, prior)
+
+    def evidence_in(self, scores: Floats) -> Floats:
+        return scores
+
+    def log_likelihood(self, layout: Layout, prior: Prior) -> float:
+        """Of the features, given the combinations."""
+        logs, counts = self.counts.logs(layout, prior), self.counts
+        columns = np.arange(len(counts.starts) - 1).repeat(np.diff(counts.starts))
+        cells = logs.table[logs.groups[columns], counts.classes]
+        changes = logs.changes.as_scipy()[: len(counts.starts) - 1].multiply(counts.matrix).sum()
+        common = (counts.pooled().cells[0, : layout.n_features] * np.log(prior.pseudo_counts))[
+            layout.n_binary :
+        ]
+        return float(
+            (cells * counts.counts).sum() + changes + common.sum() + (logs.base * counts.sizes).sum()
+        )
+
+    def best(self, evidence: Floats) -> Ints:
+        return self.combinations[best_classes(evidence, 1.0, np.log1p(self.counts.sizes))[0]]
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        offsets, members = self._summed
+        return np.minimum(posteriors(evidence, 1.0, offsets)[0] @ members, 1.0)
+
+    @cached_property
+    def _summed(self) -> tuple[Floats, Floats]:
+        """The log priors and the labels, where the class of size 0 is the sum of the combinations never seen."""
+        offsets, members = np.log1p(self.counts.sizes), self.combinations.astype(float)
+        is_seen, n_labels = self.counts.sizes > 0, members.shape[1]
+        if not is_seen.all():
+            seen_share = 0.5**n_labels
+            unseen_share = 1 - is_seen.sum() * seen_share
+            offsets[~is_seen] = n_labels * np.log(2) + np.log(unseen_share)
+            members[~is_seen] = (0.5 - members[is_seen].sum(axis=0) * seen_share) / unseen_share
+        return offsets, members

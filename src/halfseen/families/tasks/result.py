@@ -1,0 +1,165 @@
+"""A fitted classifier for several labels, and what it says about rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from halfseen.arrays import Bools, Floats, Ints
+from halfseen.data.coding import append_columns
+from halfseen.data.labels import UNLABELLED
+from halfseen.data.sparse import SparseRows, SparseTable
+from halfseen.data.sparse_files import LABEL
+from halfseen.data.table import Piece, Table
+from halfseen.em.search import Record
+from halfseen.em.settings import Settings
+from halfseen.errors import InputError, check_choice, check_number
+from halfseen.families.bayes.classifier import (
+    FLOOR,
+    in_slices,
+    read_rows,
+    settled_record,
+    summed_scores,
+    weights_of,
+)
+from halfseen.families.bayes.counts import Prior, Scorer, check_counts
+from halfseen.families.bayes.features import Features
+from halfseen.families.bayes.options import Smoothing
+from halfseen.families.result import Result
+from halfseen.families.tasks.by_label import ByLabel
+from halfseen.families.tasks.joint import ByCombination
+from halfseen.families.tasks.tags import Tags
+from halfseen.formats.output import PathLike
+from halfseen.formats.tables import Reading
+
+MODES = ("independent", "joint", "latent")
+
+Truth = Callable[[Piece], tuple[Ints, Bools]]
+"""As `Tags.encode`."""
+
+
+@dataclass(frozen=True)
+class TasksFit(Result):
+    kind = "multi-task naive Bayes"
+
+    features: Features
+    tags: Tags
+    mode: str
+    prior: Prior
+    evidence_weight: float
+    smoothing: Smoothing
+    settings: Settings
+    n_rows: float
+    by_label: ByLabel | None = None
+    by_combination: ByCombination | None = None
+    """The joint mode has this, and the others `by_label`."""
+    em: Record | None = None
+    """Of the latent states."""
+    confusion: Floats | None = None
+    """Labels × true × predicted, of rows that were held out in turn."""
+
+    def __post_init__(self) -> None:
+        check_choice("mode", self.mode, MODES)
+        check_number("The weight of the evidence", self.evidence_weight, 1e-9, 1e9)
+        check_number("The number of rows", self.n_rows, 1e-300)
+        if (self.by_combination if self.mode == "joint" else self.by_label) is None:
+            raise InputError(f"The counts of the {self.mode} mode are lacking.")
+        self.head.check(self.features.layout, len(self.tags.labels))
+        self.prior.check(self.features.layout)
+        if self.confusion is not None:
+            check_counts(self.confusion)
+            if self.confusion.shape != (len(self.tags.labels), 2, 2):
+                raise InputError("The confusion matrices do not suit the labels.")
+
+    @property
+    def head(self) -> ByLabel | ByCombination:
+        head: Any = self.by_combination if self.mode == "joint" else self.by_label
+        return head
+
+    @cached_property
+    def record(self) -> Record:  # type: ignore[override]
+        """The log-likelihood is that of the labels, plus that of the features under each classifier."""
+        of_features = self.head.log_likelihood(self.features.layout, self.prior)
+        if self.em is not None:
+            return replace(self.em, history=self.em.history + of_features)
+        sizes = self.head.counts.sizes.reshape(-1, 2 if self.mode != "joint" else self.head.n_scores)
+        n_classes = (
+            sizes.shape[1] if sizes.all() or self.mode != "joint" else 2.0 ** min(len(self.tags.labels), 1000)
+        )
+        shares = np.log1p(sizes) - np.log(sizes.sum(axis=1, keepdims=True) + n_classes)
+        return settled_record(self.settings, of_features + (sizes * shares).sum())
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "log_likelihood": self.record.log_likelihood,
+            "n_rows": self.n_rows,
+            "converged": self.record.converged,
+            "n_iter": self.record.n_iter,
+            "mode": self.mode,
+            "labels": self.tags.names,
+            "features": self.features.kind,
+            "n_features": self.features.layout.n_features,
+            "smoothing": "laplace" if self.smoothing.is_laplace else self.prior.strength,
+            "evidence_weight": self.evidence_weight,
+            "confusion": self.confusion,
+        }
+
+    def labels_of(self, rows: SparseRows) -> Ints:
+        """Rows × labels: the most probable combination, as 0s and 1s."""
+        return in_slices(partial(self._decide, self.head.best), rows, self.head.n_scores)
+
+    def probabilities(self, rows: SparseRows) -> Floats:
+        """Rows × labels."""
+        return in_slices(partial(self._decide, self.head.probabilities), rows, self.head.n_scores)
+
+    def read(self, path: PathLike, reading: Reading, n_jobs: int | None = None) -> Table:
+        if self.tags.form == "columns":
+            return read_rows(self.features, self.tags.labels, path, reading, n_jobs)
+        return read_rows(self.features, (), path, reading, n_jobs)
+
+    def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
+        return self.features.apply(data, self._predictions)
+
+    def scores(self, data: Table) -> dict[str, Any]:
+        tags = self.tags
+        if isinstance(data, SparseTable):
+            tags = replace(tags, form="digits" if tags.form == "columns" else tags.form, column=LABEL)
+        else:
+            data.require(tags.columns)
+        return self.scores_against(data, partial(tags.encode, origin=data.origin))
+
+    def scores_against(self, data: Table, truth: Truth) -> dict[str, Any]:
+        """Blank labels are passed over."""
+        totals = self.features.apply(data, partial(self._totals, truth))
+        n_rows, exact, n_labels, right, loss = summed_scores(totals, data.origin)
+        scores = {
+            "accuracy": exact / n_rows,
+            "exact_match": exact / n_rows,
+            "label_accuracy": right / n_labels,
+        }
+        return {**scores, "log_loss": loss / n_labels, "n_rows": n_rows}
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return self.head.scorer(self.features.layout, self.prior)
+
+    def _decide(self, decision: Callable[[Floats], Any], rows: SparseRows) -> Any:
+        return decision(self.evidence_weight * self.head.evidence_in(self._scorer.log_likelihoods(rows)))
+
+    def _predictions(self, piece: Piece, rows: SparseRows) -> pl.DataFrame:
+        probs = {f"p_{name}": p for name, p in zip(self.tags.names, self.probabilities(rows).T, strict=True)}
+        return append_columns(
+            self.features.coding.with_ids(piece, self.tags.decode(self.labels_of(rows))), probs
+        )
+
+    def _totals(self, truth: Truth, piece: Piece, rows: SparseRows) -> Floats:
+        codes, is_foreign = truth(piece)
+        is_seen, probs = codes != UNLABELLED, self.probabilities(rows)
+        n_seen, n_right = is_seen.sum(axis=1), (self.labels_of(rows) == codes).sum(axis=1)
+        losses = -np.log(np.maximum(np.where(codes == 1, probs, (1 - probs) * (codes == 0)), FLOOR))
+        is_exact = (n_right == n_seen) & (n_seen > 0) & ~is_foreign
+        by_row = [n_seen > 0, is_exact, n_seen, n_right, (losses * is_seen).sum(axis=1)]
+        return (np.array(by_row) * weights_of(piece)).sum(axis=1)
