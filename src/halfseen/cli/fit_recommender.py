@@ -27,8 +27,8 @@ def command(
     """Learn who will like what, from likes and dislikes.
 
     The table has a row for each rating (user, item, rating; --columns names them in that order), or a row for
-    each user and a column for each item. Here --starts is 16 and --tol is 0.001 by default, and predictions
-    average the starts.
+    each user and a column for each item. Predictions average the starts, 8 or 16 by default, and --tol is
+    0.001 by default.
 
     For example: halfseen fit recommender ratings.csv --threshold 4 --titles movies.csv --out films.model
 

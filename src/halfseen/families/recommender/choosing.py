@@ -1,6 +1,7 @@
 """The number of groups and the shrinkage, chosen by how well they predict training ratings that are held out."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,60 +17,57 @@ from halfseen.families.recommender.tastes import Tastes
 from halfseen.families.recommender.training import Baseline
 
 GROUPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-SHRINKAGES = tuple(2.0**power for power in range(-4, 7))
-_FIRST = (8, 2.0)
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 10_000
-_TRIAL_STARTS = 4
+SHRINKAGES = (1 / 16, 64.0)
+_FOLDS = 10
+_ENOUGH_HELD_OUT = 7000
 _TRIAL_TOL = 1e-3
 _DOUBLING_COST = 2e-4  # of log-loss: what twice as many groups must gain
+_TRUST = 0.75  # in the gain that two starts promise for more; the whole of it favours too little shrinkage
+
+_FIRST = ((8, 2.0), (3, 0.5))
+"""Many faint groups, and a few strong ones. From the first alone, the walk can miss the second."""
+_STEPS = ((0, -1), (0, 1), (-2, 0), (2, 0), (-1, 0))
+"""Rungs of GROUPS, and doublings of the shrinkage."""
+
+_Point = tuple[int, float]
 
 
 def choose(
     blocks: Source[Crowd], tally: Ints, n_groups: int | None, shrinkage: float | None, settings: Settings
 ) -> tuple[Trial, tuple[Trial, ...]]:
-    """The best trial and all of them. The search walks along the two ladders, and leaves alone what is given."""
+    """The best trial and all of them. The search walks downhill, and leaves alone what is given."""
     n_folds = min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / tally.sum()))
     folds = [_Fold.of(blocks, len(tally), settings.seed, fold) for fold in range(n_folds)]
-    trials: dict[tuple[int, float], Trial] = {}
+    trials: dict[_Point, Trial] = {}
 
-    def cost(point: tuple[int, float]) -> float:
+    def cost(point: _Point) -> float:
         if point not in trials:
             with progress.stage(f"Trying {point[0]} groups, shrinkage {point[1]:g}"):
-                loss, count = sum(fold.loss(*point, settings) for fold in folds).tolist()  # type: ignore[union-attr]
+                loss, count = np.sum([fold.loss(*point, settings) for fold in folds], axis=0).tolist()
             trials[point] = Trial(*point, loss / max(count, 1), int(count))
         return trials[point].log_loss + _DOUBLING_COST * math.log2(point[0])
 
-    best = (n_groups or _FIRST[0], shrinkage or _FIRST[1])
-    while True:
-        before = best
-        for step in _steps(n_groups is None, shrinkage is None):
-            while (next_point := _moved(best, *step)) != best and cost(next_point) < cost(best):
-                best = next_point
-            if best != before:
-                break
-        else:
-            return trials[best], tuple(
-                sorted(trials.values(), key=lambda trial: (trial.n_groups, trial.shrinkage))
-            )
+    first = min(((n_groups or k, shrinkage or strength) for k, strength in _FIRST), key=cost)
+    best = _walk(first, cost, [step for step in _STEPS if (shrinkage if step[1] else n_groups) is None])
+    return trials[best], tuple(trials[point] for point in sorted(trials))
 
 
-def _steps(groups_are_free: bool, shrinkage_is_free: bool) -> list[tuple[int, int]]:
-    """Fewer groups have more ratings each, and so want more shrinkage: hence the diagonal steps."""
-    if not groups_are_free:
-        return [(0, 1), (0, -1)]
-    if not shrinkage_is_free:
-        return [(-2, 0), (2, 0), (-1, 0), (1, 0)]
-    return [(0, 1), (0, -1), (-2, 0), (-1, 0), (-2, 1), (2, -1)]
+def _walk(best: _Point, cost: Callable[[_Point], float], steps: list[tuple[int, int]]) -> _Point:
+    """Go on in the first direction that gains anything, and then begin again."""
+    for step in steps:
+        point = best
+        while cost(_moved(point, *step)) < cost(point):
+            point = _moved(point, *step)
+        if point != best:
+            return _walk(point, cost, steps)
+    return best
 
 
-def _moved(point: tuple[int, float], more_groups: int, more_shrinkage: int) -> tuple[int, float]:
+def _moved(point: _Point, rungs: int, doublings: int) -> _Point:
     n_groups, shrinkage = point
-    if more_groups:
-        n_groups = GROUPS[min(max(GROUPS.index(n_groups) + more_groups, 0), len(GROUPS) - 1)]
-    if more_shrinkage:
-        shrinkage = min(max(shrinkage * 2.0**more_shrinkage, SHRINKAGES[0]), SHRINKAGES[-1])
-    return n_groups, shrinkage
+    if rungs:
+        return GROUPS[min(max(GROUPS.index(n_groups) + rungs, 0), len(GROUPS) - 1)], shrinkage
+    return n_groups, min(max(shrinkage * 2.0**doublings, SHRINKAGES[0]), SHRINKAGES[1])
 
 
 @dataclass(frozen=True)
@@ -90,11 +88,15 @@ class _Fold:
         return cls(Baseline.of(kept, kept.sum(partial(Histories.tally, n_items=n_items))), splits)
 
     def loss(self, n_groups: int, shrinkage: float, settings: Settings) -> Floats:
-        """The total log-loss of the held-out ratings, and their number."""
-        tol = settings.tol and max(settings.tol, _TRIAL_TOL)
-        n_starts = min(settings.starts or _TRIAL_STARTS, _TRIAL_STARTS)
-        tastes, _ = self.baseline.fit(n_groups, shrinkage, n_starts, replace(settings, tol=tol))
-        return self.splits.sum(partial(_loss, tastes))
+        """The total log-loss to expect here of the final fit's number of starts, and the ratings held out."""
+        trial, n_starts = (
+            replace(settings, tol=settings.tol and max(settings.tol, _TRIAL_TOL)),
+            settings.starts or 1,
+        )
+        tastes, _ = self.baseline.fit(n_groups, shrinkage, min(2, n_starts), trial)
+        alone, averaged, count = self.splits.sum(partial(_losses, tastes.starts()))
+        # What the starts' noise costs falls as 1 / starts, so two starts show what more would gain.
+        return np.array([averaged - _TRUST * (1 - 2 / n_starts) * (alone - averaged), count])
 
 
 def held_out(block: Crowd, seed: int, fold: int) -> Bools:
@@ -115,7 +117,9 @@ def _kept(split: _Split) -> Histories:
     return split.kept
 
 
-def _loss(tastes: Tastes, split: _Split) -> Floats:
-    codes = split.held.codes
-    chances = tastes.chances(split.kept, split.held.raters(), codes >> 1)
-    return np.array([-np.log(np.where(codes & 1, chances, 1 - chances).clip(1e-12)).sum(), len(codes)])
+def _losses(starts: list[Tastes], split: _Split) -> Floats:
+    """The mean log-loss of single starts, that of their average, and the number of ratings."""
+    users, items, liked = split.held.raters(), split.held.codes >> 1, split.held.codes & 1
+    chances = np.array([start.chances(split.kept, users, items) for start in starts])
+    right = np.abs(chances + (liked - 1)).clip(1e-12)
+    return np.array([-np.log(right).sum() / len(starts), -np.log(right.mean(axis=0)).sum(), len(users)])

@@ -16,7 +16,7 @@ from halfseen.errors import InputError, listing
 from halfseen.families.estimator import EMEstimator
 from halfseen.families.recommender.catalog import catalog_from
 from halfseen.families.recommender.detection import Shape, describe_layout, find_layout, pair_by_name
-from halfseen.families.recommender.fit import STARTS, TOL, Options, fit_recommender
+from halfseen.families.recommender.fit import TOL, Options, fit_recommender
 from halfseen.families.recommender.histories import Histories
 from halfseen.families.recommender.layout import Layout, Long, Wide
 from halfseen.families.recommender.result import RecommenderFit
@@ -31,7 +31,7 @@ class Recommender(EMEstimator[RecommenderFit]):
         The number of taste groups, and the precision of the prior on their deviations. "auto" chooses on
         held-out training ratings.
     n_init
-        The number of starts, whose predictions are averaged.
+        The number of starts, whose predictions are averaged. "auto" is 16, and 8 from 50,000 ratings on.
     threshold
         The lowest rating that means liked, for stars. None wants 1 and 0.
     layout
@@ -50,7 +50,7 @@ class Recommender(EMEstimator[RecommenderFit]):
         n_classes: int | str = "auto",
         *,
         shrinkage: float | str = "auto",
-        n_init: int | str = STARTS,
+        n_init: int | str = "auto",
         threshold: float | None = None,
         layout: Shape | None = None,
         max_iter: int = MAX_ITER,
@@ -184,7 +184,7 @@ class Recommender(EMEstimator[RecommenderFit]):
             "shrinkage": result.shrinkage,
             "threshold": result.threshold,
         }
-        return {**own, "n_init": settings.starts or STARTS, **cls._parameters_in(settings)}
+        return {**own, "n_init": settings.starts or "auto", **cls._parameters_in(settings)}
 
     @classmethod
     def _columns_of(cls, result: RecommenderFit) -> Sequence[str]:

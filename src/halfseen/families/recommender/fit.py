@@ -1,7 +1,7 @@
 """A table of ratings in, a fitted recommender out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from halfseen.data.table import Table
 from halfseen.em import progress
@@ -17,10 +17,10 @@ from halfseen.families.recommender.ratings import LIKES_ALONE, Ratings
 from halfseen.families.recommender.result import RecommenderFit, Trial
 from halfseen.families.recommender.training import Baseline
 
-STARTS = 16
 TOL = 1e-3
 """Looser than for other models: further iterations change the average of the starts by next to nothing."""
 MOST_GROUPS = 200
+_FEW_RATINGS = 50_000  # below this the starts differ most, and cost least
 _SHRINKAGES = (0.01, 1e6)
 
 
@@ -53,14 +53,17 @@ def fit_recommender(
     _check_both_verdicts(ratings, table.origin, threshold)
     catalog = catalog_of(ratings.items)
     n_groups, shrinkage = options.n_groups, options.shrinkage
+    n_starts = settings.starts or (16 if ratings.tally.sum() < _FEW_RATINGS else 8)
     trials: tuple[Trial, ...] = ()
     with progress.stage():
         if n_groups is None or shrinkage is None:
-            best, trials = choose(ratings.blocks, ratings.tally, n_groups, shrinkage, settings)
+            best, trials = choose(
+                ratings.blocks, ratings.tally, n_groups, shrinkage, replace(settings, starts=n_starts)
+            )
             n_groups, shrinkage = best.n_groups, best.shrinkage
         with progress.stage(counted(n_groups, "group")):
             baseline = Baseline.of(ratings.blocks, ratings.tally)
-            tastes, run = baseline.fit(int(n_groups), shrinkage, settings.starts or STARTS, settings)
+            tastes, run = baseline.fit(int(n_groups), shrinkage, n_starts, settings)
     if settings.tol is not None and not run.converged:
         note(
             f"The best start had not converged after {counted(len(run.history) - 1, 'iteration')}. Raise max_iter."

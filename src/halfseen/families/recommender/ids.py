@@ -47,15 +47,6 @@ class Cells:
     def series(self) -> pl.Series:
         return self.values if self.at is None else self.values.gather(self.at)
 
-    def counted(self) -> "Counted":
-        if self.at is None:
-            return _added_up(self.values, None)
-        return self.values, np.bincount(self.at, minlength=len(self.values))
-
-
-Counted = tuple[pl.Series, Ints]
-"""IDs, and how many ratings each has."""
-
 
 def as_ids(column: pl.Series) -> pl.Series:
     """Whole numbers of any type as Int64, and all else as text."""
@@ -146,44 +137,34 @@ class Census:
     """The IDs of all pieces, merged now and then so that memory follows their number."""
 
     def __init__(self) -> None:
-        self.parts: list[Counted] = []
+        self.parts: list[pl.Series] = []
         self.waiting = 0
 
-    def add(self, part: Counted) -> None:
-        self.parts.append(part)
-        self.waiting += len(part[1])
-        if self.waiting > _MERGED_AT + len(self.parts[0][1]):
+    def add(self, cells: pl.Series) -> None:
+        self.parts.append(cells)
+        self.waiting += len(cells)
+        if self.waiting > _MERGED_AT + len(self.parts[0]):
             self.parts, self.waiting = [self._merged()], 0
 
-    def ids(self) -> tuple[Ids, Ints]:
-        """In sorted order, with their numbers of ratings."""
-        values, counts = self._merged()
-        order = values.arg_sort().to_numpy()
-        values = values.gather(order)
-        ids = (
-            Ids(texts=tuple(values.to_list()))
-            if values.dtype == pl.String
-            else Ids(values.to_numpy(writable=True))
-        )
-        return ids, counts[order]
+    def ids(self) -> Ids:
+        """In sorted order."""
+        values = self._merged()
+        if values.dtype == pl.String:
+            return Ids(texts=tuple(values.sort().to_list()))
+        return Ids(np.sort(values.to_numpy()))
 
-    def _merged(self) -> Counted:
-        values, counts = zip(*self.parts, strict=True)
-        if any(part.dtype == pl.String for part in values):
-            values = tuple(part.cast(pl.String) for part in values)
-        return _added_up(pl.concat(values), np.concatenate(counts))
+    def _merged(self) -> pl.Series:
+        is_text = any(part.dtype == pl.String for part in self.parts)
+        return distinct(pl.concat([part.cast(pl.String) for part in self.parts] if is_text else self.parts))
 
 
-def _added_up(values: pl.Series, counts: Ints | None) -> Counted:
-    """The distinct values with their totals. Numbers that lie close together need no hashing."""
+def distinct(values: pl.Series) -> pl.Series:
+    """Numbers that lie close together need no hashing."""
     if values.dtype == pl.Int64 and len(values):
         numbers = values.to_numpy()
         low, high = int(numbers.min()), int(numbers.max())
-        if high - low < 8 * len(numbers):
-            times = np.bincount(numbers - low)
-            found = np.flatnonzero(times > 0)
-            totals = times if counts is None else np.bincount(numbers - low, counts)
-            return pl.Series(found + low), totals[found].astype(np.int64)
-    frame = pl.DataFrame({"id": values, "n": np.ones(len(values), np.int64) if counts is None else counts})
-    frame = frame.group_by("id").sum()
-    return frame["id"].alias(""), frame["n"].to_numpy()
+        if high - low < 32 * len(numbers):
+            is_present = np.zeros(high - low + 1, bool)
+            is_present[numbers - low] = True
+            return pl.Series(np.flatnonzero(is_present) + low)
+    return values.unique()

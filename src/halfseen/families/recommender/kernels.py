@@ -19,9 +19,9 @@ SAFE_STEP = 1.75
 FACTORS = 24
 """So many probabilities above 1e-12 can be multiplied without underflow."""
 USER_TOTALS = 4
-"""What `sweep_offsets` adds up over users: their number, their offsets, and the two `spread_terms`."""
+"""What `sweep_offsets` adds up over users: their number, their offsets, and two sums for their variance."""
 
-_SETTLED = 1e-3  # the error after a Newton step of this size is its square
+_SETTLED = 1e-2  # the error after a Newton step of this size is its square
 _NEVER = 1e150
 
 
@@ -91,13 +91,13 @@ def sweep_offsets(
 def newton_step(
     params: Floats, counts: Floats, trait: Floats, precision: float, slope_precision: float
 ) -> Floats:
-    """A step for each row of `params`: a slope, then logits whose prior has the mean slope × trait.
+    """A step for each row of `params`, which ends with a slope and logits whose prior mean is slope × trait.
 
-    A row of `counts` holds each logit's gradient and curvature in turn. The slope and the logits move together.
+    A row of `counts` ends with each logit's gradient and curvature in turn. Slope and logits move together.
     """
-    moved = np.empty(params.shape)
+    moved, n = np.empty(params.shape), len(trait)
     for k in range(len(params)):
-        slope, logits, sums, steps = params[k, 0], params[k, 1:], counts[k], moved[k, 1:]
+        slope, logits, sums, steps = params[k, -n - 1], params[k, -n:], counts[k, -2 * n :], moved[k, -n:]
         rise, bend = -slope_precision * slope, slope_precision
         for i in range(len(trait)):
             gradient, curvature = sums[2 * i], sums[2 * i + 1]
@@ -114,7 +114,7 @@ def newton_step(
             length = min(length, SAFE_STEP / abs(steps[i]))
         for i in range(len(trait)):
             steps[i] = logits[i] + length * steps[i]
-        moved[k, 0] = slope + length * rise / bend
+        moved[k, -n - 1] = slope + length * rise / bend
     return moved
 
 
@@ -123,7 +123,7 @@ def log_priors(params: Floats, trait: Floats, precision: float, slope_precision:
     """The log prior of each row of the `params` of `newton_step`."""
     priors = np.empty(len(params))
     for k in range(len(params)):
-        slope, logits, squares = params[k, 0], params[k, 1:], 0.0
+        slope, logits, squares = params[k, -len(trait) - 1], params[k, -len(trait) :], 0.0
         for i in range(len(trait)):
             squares += (logits[i] - slope * trait[i]) ** 2
         priors[k] = -0.5 * (precision * squares + slope_precision * slope * slope)
@@ -153,14 +153,19 @@ def to_posteriors(logs: Floats, n_runs: int, n_groups: int, totals: Floats) -> N
 
 @kernel
 def sweep_groups(
-    log_shares: Floats, params: Floats, starts: Ints, codes: Ints, odds: NDArray[np.float32], longest: int
-) -> tuple[Floats, Floats, Floats]:
-    """The E-step of the runs whose `log_shares` are runs × groups; a lane for each group of each run.
+    log_shares: Floats,
+    params: Floats,
+    starts: Ints,
+    codes: Ints,
+    odds: NDArray[np.float32],
+    longest: int,
+    counts: Floats,
+) -> Floats:
+    """The log-likelihoods of the runs whose `log_shares` are runs × groups, with a lane for each group.
 
-    `params` is as in `newton_step`, and `odds` is what the offsets say of each rating. Gives each group's
-    expected members, its counts for `newton_step`, and each run's log-likelihood.
+    `params` and `counts` have a row for each lane, as in `Groups`. `odds` is what the offsets say of each rating.
     """
-    (n_runs, n_groups), n_rows = log_shares.shape, params.shape[1] - 1
+    (n_runs, n_groups), n_rows = log_shares.shape, params.shape[1] - 2
     used, width = len(params), padded(len(params))
     table, sums = aligned_zeros(width * n_rows), aligned_zeros(2 * width * n_rows)
     priors, logs, members = aligned_zeros(width), aligned_zeros(width), aligned_zeros(width)
@@ -169,7 +174,7 @@ def sweep_groups(
         priors[k] = log_shares[k // n_groups, k % n_groups]
         column = table[(k - k % WIDTH) * n_rows + k % WIDTH :]
         for row in range(n_rows):
-            column[row * WIDTH] = -params[k, 1 + row]
+            column[row * WIDTH] = -params[k, 2 + row]
     for place in range(0, len(table), WIDTH):
         store(table, place, lanes.exp(load(table, place)))
     for user in range(len(starts) - 1):
@@ -181,12 +186,12 @@ def sweep_groups(
         for k in range(0, width, WIDTH):
             store(members, k, load(members, k) + load(logs, k))
             _backward(rated, load(logs, k), misses, k * longest, sums, 2 * k * n_rows)
-    counts = np.empty((used, 2 * n_rows))
     for k in range(used):
         column = sums[2 * (k - k % WIDTH) * n_rows + k % WIDTH :]
+        counts[k, 0] = members[k]
         for place in range(2 * n_rows):
-            counts[k, place] = column[place * WIDTH]
-    return members[:used], counts, totals
+            counts[k, 1 + place] = column[place * WIDTH]
+    return totals
 
 
 @inlined

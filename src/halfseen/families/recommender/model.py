@@ -44,7 +44,7 @@ class Offsets(Model[Histories]):
         return Statistics(counts, np.array(totals))
 
     def maximize(self, params: Floats, counts: Floats) -> Floats:
-        moved = kernels.newton_step(params, np.ascontiguousarray(counts[:, USER_TOTALS:]), *self._prior)
+        moved = kernels.newton_step(params, counts, *self._prior)
         # Moving the users' mean offset into the items changes no probability, and EM alone would creep there.
         doubt = _OVERALL_PRECISION * self.user_variance
         return moved + (counts[:, 1:2] - doubt * moved[:, :1]) / (counts[:, :1] + doubt)
@@ -94,7 +94,8 @@ class Expectations(Histories):
 class Groups(Model[Expectations]):
     """A mixture of groups, each with a deviation for each row, whose prior has the mean slope × fame.
 
-    The parameters are the groups' log shares, then for each group its slope and its deviations.
+    For each group in turn the parameters are its log share, its slope and its deviations; and the counts are its
+    expected members, then each deviation's gradient and curvature.
     """
 
     n_groups: int
@@ -115,43 +116,41 @@ class Groups(Model[Expectations]):
         params = rng.random((runs, self.size))
         params -= 0.5
         params *= _FIRST_SPREAD * (12 / self.shrinkage) ** 0.5
-        params[:, : self.n_groups] = 0.0
+        self.by_group(params)[:, 0] = 0.0
         return params
 
+    def by_group(self, values: Floats) -> Floats:
+        """A view of parameters or counts with a row for each group of each run."""
+        return values.reshape(len(values) * self.n_groups, -1)
+
     def log_shares(self, params: Floats) -> Floats:
-        logs = params[:, : self.n_groups]
+        logs = params[:, :: 2 + len(self.fame)]
         return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
 
-    def by_group(self, values: Floats) -> Floats:
-        """Of parameters or counts, those that follow the shares: a row for each group of each run."""
-        return values[:, self.n_groups :].reshape(len(values) * self.n_groups, -1)
-
     def expect(self, params: Floats, block: Expectations) -> Statistics:
-        k, log_shares = self.n_groups, self.log_shares(params)
-        counts, totals = np.empty((len(params), k * (1 + 2 * len(self.fame)))), np.empty(len(params))
+        log_shares, ratings = self.log_shares(params), (block.starts, block.codes, block.odds, block.longest)
+        counts, totals = (
+            np.empty((len(params), self.n_groups * (1 + 2 * len(self.fame)))),
+            np.empty(len(params)),
+        )
         for first in range(0, len(params), self.together):
             runs = slice(first, first + self.together)
-            members, sums, totals[runs] = kernels.sweep_groups(
-                log_shares[runs],
-                self.by_group(params[runs]),
-                block.starts,
-                block.codes,
-                block.odds,
-                block.longest,
-            )
-            counts[runs, :k], counts[runs, k:] = members.reshape(-1, k), sums.reshape(len(sums) // k, -1)
+            own_params, own_counts = self.by_group(params[runs]), self.by_group(counts[runs])
+            totals[runs] = kernels.sweep_groups(log_shares[runs], own_params, *ratings, own_counts)
         return Statistics(counts, totals)
 
     def maximize(self, params: Floats, counts: Floats) -> Floats:
         moved = kernels.newton_step(self.by_group(params), self.by_group(counts), *self._prior)
-        return np.hstack([np.log(counts[:, : self.n_groups] + 1), moved.reshape(len(params), -1)])
+        members = self.by_group(counts)[:, 0].reshape(len(params), -1) + 1
+        moved[:, 0] = np.log(members / members.max(axis=1, keepdims=True)).ravel()
+        return moved.reshape(params.shape)
 
     def log_prior(self, params: Floats) -> Floats:
         priors = kernels.log_priors(self.by_group(params), *self._prior).reshape(len(params), -1)
         return (priors + self.log_shares(params)).sum(axis=1)
 
     def repair(self, leap: Floats, safe: Floats) -> Floats:
-        return leap.clip(np.minimum(safe, -_FURTHEST), np.maximum(safe, _FURTHEST))
+        return leap.clip(-_FURTHEST, _FURTHEST)
 
     @property
     def _prior(self) -> tuple[Floats, float, float]:

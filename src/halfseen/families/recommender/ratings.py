@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from halfseen.arrays import Ints
 from halfseen.data.sources import Source
 from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError, counted, note
 from halfseen.families.recommender.histories import Crowd, Histories, Parcel, crowd_of, parcels
-from halfseen.families.recommender.ids import UNKNOWN, Census, Counted, Ids
+from halfseen.families.recommender.ids import UNKNOWN, Census, Ids, distinct
 from halfseen.families.recommender.layout import Layout, Long, Wide
 from halfseen.families.recommender.verdicts import are_liked, check_scale, later_threshold, scale_of
 
@@ -39,23 +40,27 @@ class Ratings:
                 f"There are users and items in {table.origin}, but no ratings: likes alone will not do. "
                 f"{LIKES_ALONE} Add a column with 1 for liked and 0 for disliked."
             )
-        by_user, by_item, scale, n_blank = Census(), Census(), set(), 0
-        for own_users, own_items, own_scale, blanks in table.pieces.gather(partial(_survey, layout)):
+        by_user, by_item, totals = Census(), Census(), np.zeros(2, np.int64)
+        scale: set[float] = set()
+        for own_users, own_items, own_scale, own_totals in table.pieces.gather(partial(_survey, layout)):
             by_user.add(own_users)
             by_item.add(own_items)
-            scale, n_blank = scale | own_scale, n_blank + blanks
+            scale, totals = scale | own_scale, totals + own_totals
+        n_rows, n_blank = totals.tolist()
         if not scale:
             raise InputError(f"There is nothing to go by: {table.origin} has 0 samples with a rating.")
         check_scale(scale, threshold, table.origin)
         threshold = threshold if is_training else later_threshold(scale, threshold)
-        users, lengths = by_user.ids()
-        items = Ids.named(layout.items) if isinstance(layout, Wide) else by_item.ids()[0]
-        split = partial(_parcels, layout, threshold, users, items, _cuts(lengths, len(items)))
+        users = by_user.ids()
+        items = Ids.named(layout.items) if isinstance(layout, Wide) else by_item.ids()
+        split = partial(
+            _parcels, layout, threshold, users, items, _cuts(table, layout, users, len(items), n_rows)
+        )
         blocks = table.pieces.regroup(split, partial(crowd_of, len(items)))
         tally = blocks.sum(partial(Histories.tally, n_items=len(items)))
         if n_blank:
             note(f"Not counted, for want of a rating: {counted(n_blank, 'row')}.")
-        if n_repeats := int(lengths.sum() - n_blank - tally.sum()):
+        if n_repeats := n_rows - n_blank - int(tally.sum()):
             note(f"Replaced by a later rating of the same user and item: {counted(n_repeats, 'rating')}.")
         return cls(users, items, blocks, tally)
 
@@ -67,18 +72,26 @@ def _itself(block: Crowd) -> Crowd:
     return block
 
 
-def _survey(layout: Layout, piece: Piece) -> tuple[Counted, Counted, set[float], int]:
+def _survey(layout: Layout, piece: Piece) -> tuple[pl.Series, pl.Series, set[float], Ints]:
+    """The distinct users and items, the scale, and the numbers of ratings and of blanks among them."""
     entries = layout.entries(piece)
-    n_blank = int(np.isnan(entries.values).sum())
-    return entries.users.counted(), entries.items.counted(), scale_of(entries.values), n_blank
+    totals = np.array([len(entries.values), np.count_nonzero(np.isnan(entries.values))])
+    return distinct(entries.users.values), distinct(entries.items.values), scale_of(entries.values), totals
 
 
-def _cuts(lengths: Ints, n_items: int) -> list[int]:
+def _cuts(table: Table, layout: Layout, users: Ids, n_items: int, n_rows: int) -> list[int]:
     """Blocks of about equal numbers of ratings. A small table is one block, and its starts share the threads."""
-    ends, size = lengths.cumsum(), max(_BLOCK_RATINGS, _RATINGS_AN_ITEM * n_items)
-    n_blocks = 1 if ends[-1] <= size else min(2 * -(-int(ends[-1]) // (2 * size)), _MOST_BLOCKS)
-    inner = ends.searchsorted(ends[-1] * np.arange(1, n_blocks) // n_blocks) + 1
-    return sorted({0, *inner.tolist(), len(lengths)})
+    size = max(_BLOCK_RATINGS, _RATINGS_AN_ITEM * n_items)
+    if n_rows <= size:
+        return [0, len(users)]
+    n_blocks, stride = 2 * -(-n_rows // (2 * size)), -(-len(users) // _MOST_BLOCKS)
+    ends = table.pieces.sum(partial(_ratings_by_stride, layout, users, stride)).cumsum()
+    inner = (ends.searchsorted(n_rows * np.arange(1, n_blocks) // n_blocks) + 1) * stride
+    return sorted({0, *inner.clip(max=len(users)).tolist(), len(users)})
+
+
+def _ratings_by_stride(layout: Layout, users: Ids, stride: int, piece: Piece) -> Ints:
+    return np.bincount(users.codes(layout.entries(piece).users) // stride, minlength=_MOST_BLOCKS)
 
 
 def _parcels(

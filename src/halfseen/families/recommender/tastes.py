@@ -1,7 +1,7 @@
 """What a recommender has learned, in terms of numbered users and items."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 
@@ -62,6 +62,11 @@ class Tastes:
     @property
     def n_groups(self) -> int:
         return self.shares.shape[1]
+
+    def starts(self) -> list["Tastes"]:
+        """Each start on its own."""
+        pairs = zip(self.shares[:, np.newaxis], self.deviations[:, np.newaxis], strict=True)
+        return [replace(self, shares=shares, deviations=deviations) for shares, deviations in pairs]
 
     def like_probs(self) -> Floats:
         """Groups × items, for a user of no offset."""

@@ -63,7 +63,7 @@ class Baseline:
     def _tastes(self, model: Groups, params: Floats) -> Tastes:
         shares = np.exp(model.log_shares(params))
         largest_first = np.arange(len(params))[:, np.newaxis], np.argsort(-shares, axis=1, kind="stable")
-        deviations = params[:, model.n_groups :].reshape(*shares.shape, -1)[..., 1:][largest_first]
+        deviations = params.reshape(*shares.shape, -1)[..., 2:][largest_first]
         return Tastes(
             self.item_logits, self.rows, shares[largest_first], deviations, self.offsets.user_variance
         )

@@ -59,9 +59,9 @@ def check_scale(scale: set[float], threshold: float | None, origin: str) -> None
 
 def scale_of(values: Floats) -> set[float]:
     """The lowest and highest ratings, and one between them if there is any."""
-    low, high = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
-    return (
-        set()
-        if np.isnan(low)
-        else {float(low), float(high), *values[(values > low) & (values < high)][:1].tolist()}
-    )
+    values = values[values == values] if np.isnan(values.sum()) else values
+    if not len(values):
+        return set()
+    low, high = values.min(), values.max()
+    between = values[((values > low) & (values < high)).argmax()]
+    return {float(low), float(high), float(between)}
