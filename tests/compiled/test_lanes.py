@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 
@@ -47,3 +51,21 @@ def test_transpose_and_arithmetic():
     np.testing.assert_array_equal(out.reshape(8, 8), np.clip(4 * x.T, 9, 200))
     assert total == x[:2].sum()
     assert out.ctypes.data % 64 == 0
+
+
+def test_exp_and_log_hold_in_a_kernel_for_a_processor_without_fused_multiply_add():
+    script = """
+import numpy as np
+from halfseen.compiled import jit, lanes
+
+@jit.kernel
+def apply(x, out):
+    lanes.store(out, 0, lanes.exp(lanes.load(x, 0)))
+    lanes.store(out, 8, lanes.log(lanes.load(out, 0)))
+
+x, out = -np.array([0, 0.3, 1, 2.2, 10, 100, 500, 680]), np.empty(16)
+apply(x, out)
+np.testing.assert_allclose(out, [*np.exp(x), *x], rtol=1e-12)
+"""
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | generic, check=True)

@@ -220,7 +220,8 @@ def exp(_: Any, lanes: Any) -> Any:
 
     def emit(builder: Any, x: Any) -> Any:
         shifted = _multiply_add(builder, x, _doubles(1 / math.log(2)), _doubles(_ROUNDER))
-        twos = builder.fsub(shifted, _doubles(_ROUNDER))
+        # From the bits: without fused multiply-add, a kernel's fast math would cancel the rounder with itself.
+        twos = builder.sitofp(builder.trunc(builder.bitcast(shifted, _BITS), _POSITIONS), _DOUBLES)
         rest = _multiply_add(builder, twos, _doubles(-_LN2_HIGH), x)
         rest = _multiply_add(builder, twos, _doubles(-_LN2_LOW), rest)
         series = _polynomial(builder, rest, [1 / math.factorial(power) for power in range(13)])
