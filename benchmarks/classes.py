@@ -110,6 +110,8 @@ def bench_study():
     """K = 2 to 6 with 20 starts, each program at its own stopping rule. SEEDS (10) runs, and their medians."""
     for name in os.environ.get("TABLES", "votes,films").split(","):
         X = real(name)
+        if name == "films":  # poLCA fails on a table with exactly one complete row, as this has
+            X = X[np.isnan(X).any(axis=1)]
         ours, our_fits = median_over_seeds(partial(our_study, X))
         peers = {"StepMix": (stepmix_study, 300)} | ({"poLCA": (polca_study, 100)} if has_r("poLCA") else {})
         for peer, (study, target) in peers.items():
