@@ -129,3 +129,11 @@ def test_a_mistyped_column_is_named(table, caplog):
         table("mood,b\n1,2\n", text="moood")
     table("mood,b\n1,2\n", missing="moood=9")
     assert "Did you mean 'mood'" in caplog.text
+
+
+@pytest.mark.parametrize("cells", [["1", "2", "-"], ["1", "2", "***"], ["Yes", "No", "#DIV/0!"]])
+def test_a_stray_mark_may_be_a_blank_or_an_answer(column, cells):
+    with pytest.raises(InputError, match="a blank or an answer"):
+        column(cells)
+    assert column(cells, missing=cells[2])[2] is None
+    assert column(cells, keep=cells[2])[2] == cells[2]

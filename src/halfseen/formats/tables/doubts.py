@@ -73,6 +73,14 @@ def _is_run(numbers: list[float], holes: int) -> bool:
     return all(number % 1 == 0 for number in numbers) and numbers[-1] - numbers[0] < len(numbers) + holes
 
 
+def stray_marks(keys: Collection[Value]) -> list[str]:
+    """A dash or the like among numbers, and a spreadsheet's error among any answers."""
+    words = [key for key in keys if isinstance(key, str)]
+    if len(keys) - len(words) >= 2 and not any(map(str.isalnum, "".join(words))):
+        return words
+    return [word for word in words if re.fullmatch(r"#(div/0!|value!|ref!|num!|null!|name\?)", word)]
+
+
 def may_be_abbreviation(marker: str, answers: Iterable[str]) -> bool:
     """`NA` among `EU` and `US`, but not among `YES` and `NO`."""
     if marker.lower() != "na":
