@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 import halfseen as hs
@@ -59,7 +60,7 @@ def their_table(theirs, net, node):
 
 
 def bench_em():
-    """An iteration is the difference between two whole fits, so that neither side's set-up counts."""
+    """Ours is the difference between fits of 105 and 5 iterations. pyAgrum's one iteration makes two passes."""
     import pyagrum as gum
 
     for name, target in (("alarm", 1000), ("hepar2", 1000), ("insurance", 100)):
@@ -86,7 +87,7 @@ def bench_em():
             reached = step.expected_counts(node).sum(axis=-1) > 1
             agree(node, step.table(node)[reached], their_table(fitted, net, node)[reached], atol=1e-5)
         seconds = (timed(lambda: ours(105))[0] - timed(lambda: ours(5))[0]) / 100
-        ratio(f"{name}: an EM iteration", seconds, "pyAgrum", peer_seconds / n_iter, target)
+        ratio(f"{name}: an EM iteration", seconds, "pyAgrum", peer_seconds / (n_iter + 1), target)
         default = hs.read_network(path_of(name), init=None, n_jobs=1)
         seconds, _ = timed(lambda: default.fit(rows))
         figure(f"{name}: a default fit from the edges", f"{duration(seconds)}, {default.n_iter_} iterations")
@@ -118,7 +119,12 @@ def bench_posteriors():
         )
         agree(name, ours, np.concatenate([one for answer in answers for one in answer.values()]), 0, 1e-6)
         target = 100 if name == "alarm" else 10
-        ratio(f"{name}: all posteriors", seconds, "pyAgrum", peer_seconds * ROWS / len(part), target)
+        peer_seconds *= ROWS / len(part)
+        ratio(f"{name}: all posteriors", seconds, "pyAgrum", peer_seconds, target)
+        if name == "alarm":
+            frame = pd.DataFrame({column.name: column.to_numpy() for column in rows})
+            seconds, _ = timed(lambda: net.predict_proba(frame), repeats=5)
+            ratio(f"{name}: all posteriors, from pandas", seconds, "pyAgrum", peer_seconds, target)
 
 
 def bench_query():

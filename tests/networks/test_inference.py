@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from halfseen.families.networks import dominance
-from halfseen.families.networks.inference import machine
+from halfseen.families.networks.inference import machine, questions
 from halfseen.families.networks.inference.factors import Structure
 from halfseen.families.networks.inference.plans import Planner, TooWide
 from halfseen.families.networks.inference.questions import Question
@@ -165,6 +165,14 @@ def test_a_wide_grid_is_refused_unless_evidence_cuts_it():
     codes = sample_codes(structure, values, 30, random).T
     answer = question.answer(values, np.where(random.random(codes.shape) < 0.3, -1, codes))
     assert_same(answer.posteriors.sum(axis=1), 900)
+
+
+def test_long_work_in_turns_gives_the_same_counts(monkeypatch):
+    network, codes, _ = case(3, n_rows=50)
+    monkeypatch.setattr(questions, "_LARGE_ARENA", 0)
+    monkeypatch.setattr(questions, "_TURN", 300.0)
+    counts = ask(network, codes, ("whole", False, False), np.ones(50), counting=True)
+    assert_same(counts, naive.expected_counts(network, codes, np.ones(50)))
 
 
 def test_a_grid_is_swept_in_order():

@@ -1,4 +1,6 @@
 import logging
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import halfseen as hs
+from halfseen.data.frames import as_table
+from halfseen.data.items import Selection
+from halfseen.data.sources import Memory
 from halfseen.families.networks import fit as fitting
 from halfseen.families.networks.parameters import as_vector, row_edges, with_vector
 from tests.networks import naive
@@ -211,6 +216,41 @@ def test_a_noisy_node_finds_its_off_states_or_asks():
         hs.BayesianNetwork(edges, noisy={"y": {"y": ["none", "low", "high"]}}).fit(rows)
     net = hs.BayesianNetwork(edges, noisy={"y": {"y": ["none", "low", "high"], "z": "q"}}).fit(rows)
     assert net.links("y")["x"][0].tolist() == net.links("y")["z"][1].tolist() == [0, 0, 1]
+
+
+def test_the_alphabet_does_not_rank_a_noisy_nodes_states():
+    levels = ["high", "low", "medium", "none"]
+    rows = pl.DataFrame({"x": [1, 1, 1, 0], "y": pl.Series(levels, dtype=pl.Enum(levels))})
+    with pytest.raises(hs.InputError, match="needs their order"):
+        hs.BayesianNetwork("x -> y", noisy="y").fit(rows)
+
+
+def test_a_hidden_node_is_evidence_later_unless_its_column_was_set_aside():
+    rows = pl.DataFrame({"A": [0, 1] * 5, "B": list("uv") * 5})
+    masked, lacking = (
+        hs.BayesianNetwork("A -> B", hidden={"A": 2}).fit(own) for own in (rows, rows.drop("A"))
+    )
+    assert masked.score(rows) == masked.score(rows.drop("A"))
+    assert lacking.predict_proba(rows)["A"].tolist() == [[1, 0], [0, 1]] * 5
+
+
+class Shipped(Memory):
+    """Pickles every function and block, as a source on other machines must."""
+
+    def gather(self, function):
+        return (pickle.loads(pickle.dumps(function))(pickle.loads(pickle.dumps(one))) for one in self.blocks)
+
+    def map(self, function):
+        return Shipped(list(self.gather(function)))
+
+
+def test_rows_may_be_anywhere():
+    net = naive.estimator_of(naive.chain(12), max_iter=3)
+    rows = naive.patchy(net, 5000)
+    table = replace(as_table(rows), pieces=Shipped(as_table(rows).pieces.blocks))
+    fit = fitting.fit_network(net._specification(), table, Selection(), net._settings(), fitting.Learning())
+    assert fit.record.history.tolist() == net.fit(rows).history_.tolist()
+    assert pl.concat(fit.imputations(table)).equals(net.impute(rows))
 
 
 def test_what_is_not_used_is_named(caplog):

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from halfseen.arrays import Ints
+from halfseen.arrays import Ints, Value
 from halfseen.data.coding import Coding, Item
+from halfseen.data.columns import MOST_CATEGORIES
+from halfseen.data.frames import is_pandas
 from halfseen.data.items import Selection, learn_coding, refuse_counts_beside
 from halfseen.data.patterns import Weighted, collapse, is_worth_merging, merged
 from halfseen.data.sources import Memory, Source
@@ -18,6 +22,7 @@ from halfseen.families.networks.reasoning import Reasoner
 from halfseen.families.networks.result import NetworkFit
 from halfseen.families.networks.specification import Specification
 from halfseen.formats.networks.description import Description
+from halfseen.formats.spelling import plain
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,10 @@ class TrainingTable:
         cls, specification: Specification, table: Table, selection: Selection, memory_limit: float
     ) -> "TrainingTable":
         columns = _columns(specification, table, selection)
+        if masked := {node: columns.pop(node) for node in specification.hidden if node in columns}:
+            note(f"Not used, because declared hidden: {listing(masked.values())}.")
+        if not columns:
+            raise InputError(f"There is nothing to fit: every node in {table.origin} is declared hidden.")
         refuse_counts_beside(table, list(columns.values()), selection)
         declared = [column for node, column in columns.items() if node in specification.states]
         chosen = Selection(list(columns.values()), (), (*selection.categorical, *declared), selection.bins)
@@ -45,12 +54,14 @@ class TrainingTable:
         node_of = {column: node for node, column in columns.items()}
         found = {node_of[item.name]: item for item in learned.items}
         network = specification.described({node: item.categories for node, item in found.items()})
-        if unseen := [node for node in specification.parents if node not in (*found, *specification.hidden)]:
+        if unseen := [
+            node for node in specification.parents if node not in found and node not in specification.hidden
+        ]:
             note(f"Hidden, because {table.origin} has nothing on them: {listing(unseen)}.")
         items = tuple(
             Item(node.name, node.states, found[node.name].cuts if node.name in found else None)
             for node in network.nodes
-            if node.name not in specification.hidden
+            if node.name not in masked
         )
         return cls(
             NetworkFit(network, replace(learned, items=items), None, memory_limit), tallies, tuple(columns)
@@ -68,21 +79,38 @@ class TrainingTable:
         return blocks
 
 
+def declared_categories(X: Any) -> dict[str, tuple[Value, ...]]:
+    """Categories that a column declares are states, whether or not a row has them."""
+    if is_pandas(X):
+        declared = {
+            name: kind.categories.tolist() for name, kind in X.dtypes.items() if kind.name == "category"
+        }
+    else:
+        schema = X.schema if isinstance(X, pl.DataFrame) else {}
+        declared = {
+            name: kind.categories.to_list() for name, kind in schema.items() if isinstance(kind, pl.Enum)
+        }
+    return {
+        str(name): tuple(
+            plain(state) if isinstance(state, str | int | float) else str(state) for state in states
+        )
+        for name, states in declared.items()
+        if 0 < len(states) <= MOST_CATEGORIES
+    }
+
+
 def _columns(specification: Specification, table: Table, selection: Selection) -> dict[str, str]:
     """The column of each node that has one."""
     offered = selection.chosen(table)
     columns = Coding(tuple(Item(node, (0,)) for node in specification.parents)).columns_in(offered)
-    if unused := [name for name in offered if name not in columns.values()]:
+    used = set(columns.values())
+    if unused := [name for name in offered if name not in used]:
         if not columns:
             raise InputError(
                 f"No column of {table.origin} ({listing(offered, 4)}) is a node of the network "
                 f"({listing(specification.parents, 4)}). Columns are matched by name: check the header."
             )
         note(f"Not used, because the network has no such node: {listing(unused)}.")
-    if ignored := [columns.pop(node) for node in specification.hidden if node in columns]:
-        note(f"Not used, because declared hidden: {listing(ignored)}.")
-    if not columns:
-        raise InputError(f"There is nothing to fit: every node that {table.origin} shows is declared hidden.")
     return columns
 
 

@@ -31,11 +31,11 @@ def _settled_among(names: set[str], network: Description, codes: Ints) -> Ints:
         if node.name in names and len(node.states) <= (2 if node.noisy else _MOST_STATES)
     }
     # For each candidate, blank rows × states × states: the least log odds of the one state against the other.
-    least: dict[str, Floats | float] = defaultdict(float)
+    least: dict[str, Floats] = defaultdict(lambda: np.zeros(1))
     with np.errstate(divide="ignore", invalid="ignore"):
         for node in network.nodes:
             family = {name: by_name[name] for name in (*node.parents, node.name)}
-            rows = {name: blank_rows[name] for name in family if name in blank_rows}
+            rows: dict[str, Ints] = {name: blank_rows[name] for name in family if name in blank_rows}
             odds = (
                 _noisy_odds(node, node.noisy, family, rows) if node.noisy else _table_odds(node, family, rows)
             )
@@ -44,7 +44,9 @@ def _settled_among(names: set[str], network: Description, codes: Ints) -> Ints:
     codes = codes.copy()
     for node, own in zip(network.nodes, codes, strict=True):
         if node.name in blank_rows:
-            dominant = ((least[node.name] >= 0) | np.eye(len(node.states), dtype=bool)).all(axis=2)
+            dominant = np.asarray(
+                ((least[node.name] >= 0) | np.eye(len(node.states), dtype=bool)).all(axis=2)
+            )
             own[blank_rows[node.name]] = np.where(dominant.any(axis=1), dominant.argmax(axis=1), -1)
     return codes
 
@@ -63,7 +65,7 @@ def _table_odds(node: Node, family: dict[str, Ints], blank_rows: dict[str, Ints]
             len(family) - 1, len(rows)
         )
         worst = odds.reshape(-1, *odds.shape[-2:]).min(axis=0)
-        bounds[name] = np.where((others >= 0).all(axis=0)[:, None, None], odds[tuple(others)], worst)
+        bounds[name] = np.where(np.reshape((others >= 0).all(axis=0), (-1, 1, 1)), odds[tuple(others)], worst)
     return bounds
 
 

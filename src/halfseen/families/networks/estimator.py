@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 
 from halfseen.arrays import Floats, Value
-from halfseen.data.columns import MOST_CATEGORIES
 from halfseen.data.frames import as_table, filled_like, in_library, is_pandas, library_of
 from halfseen.data.items import Selection
 from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER, TOL
 from halfseen.errors import InputError, check_number
 from halfseen.families.estimator import EMEstimator, as_seed
+from halfseen.families.networks.columns import declared_categories
 from halfseen.families.networks.evidence import Conditions, likelihoods
 from halfseen.families.networks.fit import Learning, fit_network
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT
@@ -39,7 +39,6 @@ from halfseen.families.presentation import ByColumn
 from halfseen.formats.networks.description import Description, Node, full_table
 from halfseen.formats.networks.files import write_description
 from halfseen.formats.output import PathLike
-from halfseen.formats.spelling import plain
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -141,7 +140,7 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
             smoothing, self.prior_rows, tuple(by_node(self.frozen, "frozen")), self.memory_limit
         )
         specification, table = self._specification(), as_table(X, sample_weight, n_jobs=self.n_jobs)
-        specification = replace(specification, states={**_declared_categories(X), **specification.states})
+        specification = specification.with_categories(declared_categories(X))
         selection, settings = Selection.of(self.categorical, self.bins), self._settings(self.n_init)
         return self._adopt(fit_network(specification, table, selection, settings, learning), table.names, X)
 
@@ -259,7 +258,7 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
             specification = self._specification()
             if not specification.parents or specification.tables.keys() != specification.parents.keys():
                 return None
-            self._given = settings, NetworkFit.of(specification.described({}), specification.hidden)
+            self._given = settings, NetworkFit.of(specification.described({}), self.memory_limit)
         return self._given[1]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -294,8 +293,11 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
 
     @classmethod
     def _parameters_of(cls, result: NetworkFit) -> dict[str, Any]:
-        hidden = [name for name in result.nodes if name not in result.coding.names]
-        own = {**arguments_of(result.network), "hidden": hidden or None, "memory_limit": result.memory_limit}
+        own = {
+            **arguments_of(result.network),
+            "hidden": result.hidden or None,
+            "memory_limit": result.memory_limit,
+        }
         if (training := result.training) is None:
             return own
         settings, smoothing = (
@@ -336,26 +338,6 @@ def write_network(network: BayesianNetwork, path: PathLike) -> None:
     else:
         nodes = (Node(name, parents=parents) for name, parents in network._parents().items())
         write_description(Description(network.name, tuple(nodes)), path)
-
-
-def _declared_categories(X: Any) -> dict[str, tuple[Value, ...]]:
-    """Categories that a column declares are states, whether or not a row has them."""
-    if is_pandas(X):
-        declared = {
-            name: kind.categories.tolist() for name, kind in X.dtypes.items() if kind.name == "category"
-        }
-    else:
-        schema = X.schema if isinstance(X, pl.DataFrame) else {}
-        declared = {
-            name: kind.categories.to_list() for name, kind in schema.items() if isinstance(kind, pl.Enum)
-        }
-    return {
-        str(name): tuple(
-            plain(state) if isinstance(state, str | int | float) else str(state) for state in states
-        )
-        for name, states in declared.items()
-        if 0 < len(states) <= MOST_CATEGORIES
-    }
 
 
 def _stacked(pieces: Iterator[Floats], n_rows: int) -> Floats:

@@ -59,8 +59,8 @@ def fit_network(
         data.start.reasoner.structure, counting=True, memory_limit=learning.memory_limit, repeats=repeats
     )
     blocks = distinct.map(partial(Rows.of, question, _KEPT_PLANS / len(distinct)))
-    totals = distinct.sum(_weights_shown)
-    n_rows, shown = float(totals[0]), totals[1:] / totals[0]
+    totals = distinct.sum(_weights_blank)
+    n_rows, shown = float(totals[0]), 1 - totals[1:] / totals[0]
     learned = set(specification.parents) - set(learning.frozen)
     seen = partial(_seen_counts, question, distinct)
     starts = Starts.of(network, set(specification.tables), learned, shown, n_rows, seen)
@@ -123,10 +123,10 @@ def _seen_in_block(question: Question, block: Weighted) -> Floats:
     return counts
 
 
-def _weights_shown(block: Weighted) -> Floats:
-    """The weight of all rows, and then of those that show each node."""
+def _weights_blank(block: Weighted) -> Floats:
+    """The weight of all rows, then of those in which each node is blank: summed alike, so that all is all."""
     codes, weights = block
-    return np.append(weights.sum(), np.einsum("nr,r->n", codes != BLANK, weights))
+    return np.einsum("nr,r->n", np.vstack([np.ones(len(weights), bool), codes == BLANK]), weights)
 
 
 def _cost(block: Rows) -> float:

@@ -45,7 +45,7 @@ class Rows:
             if len(plan.narrows):
                 most_bytes -= plan.n_bytes
                 parts.append(Part(codes, weights, plan if most_bytes > 0 else None))
-                cost += question.planner.cost(plan, 0) + _OVERHEAD
+                cost += plan.cost + _OVERHEAD
         return cls(tuple(parts), np.flatnonzero(counts), counts[counts > 0], cost)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from halfseen.arrays import Floats, Ints
 from halfseen.errors import InputError, listing
 from halfseen.families.networks.inference.factors import CODE, Structure
+from halfseen.families.networks.inference.machine import pick_states
 from halfseen.families.networks.inference.questions import Answer, Question
 from halfseen.families.networks.parameters import as_vector
 from halfseen.formats.networks.description import MOST_ENTRIES, MOST_PARENTS, Description, Node
@@ -67,6 +68,13 @@ class Reasoner:
             ]
             return Answer(*map(np.concatenate, zip(*parts, strict=True)))
         return self._question(tuple(targets), joint, best).answer(self.values, codes.T)
+
+    def likeliest(self, targets: Sequence[str], posteriors: Floats) -> Ints:
+        """The most probable state of each target in each row."""
+        sizes = self.structure.cards[[self.structure.numbers[name] for name in targets]]
+        codes = np.empty((len(targets), len(posteriors)), CODE)
+        pick_states(posteriors, sizes, codes)
+        return codes
 
     def _question(self, targets: tuple[str, ...], joint: bool, best: bool) -> Question:
         if (question := self._questions.get((targets, joint, best))) is None:

@@ -45,7 +45,7 @@ def describe(fit: NetworkFit) -> Document:
         _nodes_grid(fit, rows),
         *(_gap_parts(fit, training) if training else ()),
         *_table_parts(fit, rows),
-        *([convergence_plot({"": training.record})] if training and training.shown.min() < 1 else ()),
+        *([convergence_plot({"": training.record})] if training and not _is_counted(fit, training) else ()),
     ]
     is_named = fit.network.name not in ("", "unknown")
     return Document(f"Bayesian network: {fit.network.name}" if is_named else "Bayesian network", parts)
@@ -59,7 +59,8 @@ def gap_table(fit: NetworkFit, training: Training, most: int | None = None) -> p
 
 def _fit_parts(fit: NetworkFit, training: Training) -> Iterator[Part]:
     facts, visible = fit.facts(), training.shown[training.shown > 0]
-    text = f"Fitted to {counted(training.n_rows, 'row')}, with {1 - visible.mean():.1%} of their cells blank."
+    blanks = f"{1 - visible.mean():.1%} of their cells blank" if visible.min() < 1 else "no blank cells"
+    text = f"Fitted to {counted(training.n_rows, 'row')}, with {blanks}."
     if training.smoothing is None:
         text += " Each row of a table was smoothed with one imagined case."
     elif training.smoothing:
@@ -73,13 +74,26 @@ def _fit_parts(fit: NetworkFit, training: Training) -> Iterator[Part]:
     if (record := training.record).starts > 1:
         figures["starts at best"] = f"{record.reached_best}/{record.starts}"
     yield Grid("Fit", pl.DataFrame([figures]), formats={"AIC": ".1f", "BIC": ".1f"})
-    yield convergence_text(record)
+    yield (
+        Text("Every row is complete, so the tables come from counting.")
+        if _is_counted(fit, training)
+        else convergence_text(record)
+    )
+    if fit.hidden:
+        yield Text(
+            "Unless given tables tell a hidden node's states apart, which state has which name is arbitrary."
+        )
     if (most := fit.most_identified) < fit.n_parameters:
         yield Text(
             f"This model is not identified: the nodes that the data show can settle at most {most:,} "
             "parameters, so other tables around the hidden nodes fit just as well.",
             is_warning=True,
         )
+
+
+def _is_counted(fit: NetworkFit, training: Training) -> bool:
+    is_complete = training.shown.min() == 1 and not any(node.noisy for node in fit.network.nodes)
+    return bool(is_complete and training.record.n_iter)
 
 
 def _nodes_grid(fit: NetworkFit, rows: dict[str, list[Floats]]) -> Grid:

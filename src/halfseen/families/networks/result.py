@@ -55,7 +55,7 @@ class NetworkFit(Result):
 
     network: Description
     coding: Coding
-    """The nodes that a table may show: all but those declared hidden."""
+    """The nodes that a table may show: all but those whose training column was set aside as hidden."""
     training: Training | None = None
     memory_limit: float = MEMORY_LIMIT
 
@@ -73,12 +73,8 @@ class NetworkFit(Result):
             require(self.training.frozen, self.nodes)
 
     @classmethod
-    def of(
-        cls, network: Description, hidden: Sequence[str] = (), memory_limit: float = MEMORY_LIMIT
-    ) -> "NetworkFit":
-        items = (
-            Item(node.name, node.states) for node in network.nodes if node.name not in hidden and node.states
-        )
+    def of(cls, network: Description, memory_limit: float = MEMORY_LIMIT) -> "NetworkFit":
+        items = (Item(node.name, node.states) for node in network.nodes if node.states)
         return cls(network, Coding(tuple(items)), None, memory_limit)
 
     @cached_property
@@ -101,12 +97,9 @@ class NetworkFit(Result):
 
     @cached_property
     def hidden(self) -> list[str]:
-        """The nodes that were declared hidden, or that no training row showed."""
+        """The nodes that no training row showed."""
         shown = np.ones(len(self.nodes)) if self.training is None else self.training.shown
-        visible = set(self.coding.names)
-        return [
-            name for name, share in zip(self.nodes, shown, strict=True) if not (share and name in visible)
-        ]
+        return [name for name, share in zip(self.nodes, shown, strict=True) if not share]
 
     @property
     def record(self) -> Record:
@@ -123,7 +116,8 @@ class NetworkFit(Result):
     @property
     def most_identified(self) -> float:
         """With hidden nodes, a bound on the parameters that the joint table of the others can settle."""
-        visible = [len(node.states) for node in self.network.nodes if node.name not in self.hidden]
+        hidden = set(self.hidden)
+        visible = [len(node.states) for node in self.network.nodes if node.name not in hidden]
         return math.prod(visible) - 1 if self.hidden else math.inf
 
     @property
@@ -214,7 +208,7 @@ class NetworkFit(Result):
 
     def over(self, table: Table, use: Callable[[Piece, Ints], Outcome]) -> Iterator[Outcome]:
         """`use(piece, codes)` for each piece, with codes for all the nodes."""
-        if ignored := [name for name in table.names if name in self.nodes and name not in self.coding.names]:
+        if ignored := sorted((self.nodes.keys() - self.coding.names) & set(table.names)):
             note(f"Not used, because declared hidden: {listing(ignored)}.")
         return self.coding.apply(table, partial(self._use_codes, use), optional=self.hidden)
 
@@ -232,8 +226,10 @@ class NetworkFit(Result):
         return self.over(data, partial(self.with_memory_limit(memory_limit)._predictions, self.named(target)))
 
     def likeliest(self, names: Sequence[str], piece: Piece, codes: Ints) -> pl.DataFrame:
-        posteriors = self.by_target(names, Conditions(self.reasoner).posteriors(names, False, piece, codes))
-        return pl.DataFrame([self.items[name].series(posteriors[name].argmax(axis=1)) for name in names])
+        posteriors = Conditions(self.reasoner).posteriors(names, False, piece, codes)
+        return Coding(tuple(map(self.items.__getitem__, names))).decode(
+            self.reasoner.likeliest(names, posteriors)
+        )
 
     def scores(self, data: Table, memory_limit: float | None = None) -> dict[str, Any]:
         totals, impossible = zip(*self.over(data, self.with_memory_limit(memory_limit)._totals), strict=True)
@@ -267,8 +263,9 @@ class NetworkFit(Result):
     def _predictions(self, names: Sequence[str], piece: Piece, codes: Ints) -> pl.DataFrame:
         posteriors = Conditions(self.reasoner).posteriors(names, False, piece, codes)
         columns: dict[str, object] = {}
-        for name, part in self.by_target(names, posteriors).items():
-            columns[name] = self.items[name].series(part.argmax(axis=1))
+        best = self.reasoner.likeliest(names, posteriors)
+        for (name, part), own in zip(self.by_target(names, posteriors).items(), best, strict=True):
+            columns[name] = self.items[name].series(own)
             for state, column in zip(self.nodes[name].states, part.T, strict=True):
                 columns[f"p_{name}={state}"] = column
         ids = [name for name in piece.names if ID_NAME.fullmatch(name) and name not in self.nodes]
@@ -294,7 +291,7 @@ class NetworkFit(Result):
                 "each cell on its own does not (--each; in Python, each=True)."
             ) from None
         check_possible(answer.log_likelihoods, piece.first_row)
-        filled = np.array([part.argmax(axis=1) for part in self.by_target(names, answer.posteriors).values()])
+        filled = self.reasoner.likeliest(names, answer.posteriors)
         if not probabilities:
             return self.whole_coding.fill(piece, filled)
         marginals = (answer if each else self.reasoner.answer(codes, names)).posteriors

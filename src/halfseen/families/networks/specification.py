@@ -1,7 +1,7 @@
 """What a user says about a network, in any of its forms, and the description that it comes to."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +14,7 @@ from halfseen.data.switches import off_code
 from halfseen.errors import InputError, check_number, listing, suggestion
 from halfseen.formats.networks.checks import check_distinct, checked
 from halfseen.formats.networks.description import Description, Node, NoisyMax, check_size, parents_first
-from halfseen.formats.spelling import plain
+from halfseen.formats.spelling import natural_order, plain
 
 LEAK = "leak"
 _FIRST_STRENGTH, _FIRST_LEAK = 0.5, 0.1
@@ -33,6 +33,15 @@ class Specification:
     noisy: Mapping[str, Mapping[str, Any]]
     """The off state of each parent; and of the node itself, or all its states from lowest to highest."""
     tables: Mapping[str, Any]
+
+    def with_categories(self, categories: States) -> "Specification":
+        """With a frame's declared categories as states. An alphabetical order does not rank a noisy node's."""
+        usable = {
+            name: own
+            for name, own in categories.items()
+            if name not in self.noisy or len(own) <= 2 or list(own) != sorted(own, key=natural_order)
+        }
+        return replace(self, states={**usable, **self.states})
 
     def described(self, found: States) -> Description:
         """With the states `found` in the data where none are declared, and even odds where no table is given."""

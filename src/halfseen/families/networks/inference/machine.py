@@ -135,6 +135,19 @@ def run(
             _deliver_shared(graph, fetches, work, space, width)
 
 
+@bare_kernel
+def pick_states(posteriors: Floats, sizes: Ints, codes: Ints) -> None:
+    """Fill `codes`, targets × rows, with the first of each target's most probable states."""
+    for row in range(len(posteriors)):
+        column = 0
+        for target in range(len(sizes)):
+            best, most = 0, -1.0
+            for state in range(sizes[target]):
+                posterior = posteriors[row, np.uint64(column + state)]
+                best, most = state if posterior > most else best, max(posterior, most)
+            codes[target, row], column = best, column + sizes[target]
+
+
 @inlined
 def _get(arena: Floats, position: int, width: int) -> Lanes:
     return load(arena, position) if width == WIDTH else splat(arena[np.uint64(position)])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.arrays import Bools, Floats, Ints
+from halfseen.arrays import Bools, Ints
 from halfseen.compiled.lanes import WIDTH
 from halfseen.errors import InputError, listing
 from halfseen.families.networks.inference.compiler import Program, compile_program
@@ -23,7 +23,7 @@ from halfseen.graphs.elimination import HOPELESS, Effort, Sets, elimination_orde
 MEMORY_LIMIT = 1.5
 """GiB for the tables of one program."""
 
-_MOST_ENTRIES = 2**29  # positions in the arena have 31 bits
+_MOST_MEMORY = 12.0  # positions in the arena have 31 bits
 _MOST_VARIABLES = 50_000  # in one component: ordering takes memory and time in their square
 _NARROW_BYTES, _WIDE_BYTES = 8 + 16, 8 + 16 * WIDTH
 _CACHED_ENTRIES = 8192  # beyond this, eight lanes outgrow the processor's cache
@@ -52,6 +52,15 @@ class Plan(NamedTuple):
         return int((self.program.entries * np.where(self.narrows, 2, 2 * WIDTH)).max(initial=0))
 
     @property
+    def cost(self) -> float:
+        """Rough nanoseconds to run the components once."""
+        program, members, steps = self.program, np.diff(self.members.starts), np.diff(self.program.starts)
+        rounds = np.where(self.narrows, members, np.ceil(members / WIDTH))
+        spills = ~self.narrows & (program.entries > _CACHED_ENTRIES)
+        running = rounds @ (_PER_PRODUCT * (1 + 2 * spills) * program.products + _PER_STEP * steps)
+        return float(running + _PER_NEW_STEP * len(program.steps))
+
+    @property
     def n_bytes(self) -> int:
         return self.program.steps.nbytes + self.program.axes.nbytes + self.members.items.nbytes
 
@@ -72,6 +81,7 @@ class Planner(NamedTuple):
     """How often a plan is likely to be run."""
 
     def cheaper(self, codes: Ints) -> Plan:
+        """Neither plan is tried if the trial alone would cost more than the other plan."""
         blank = codes < 0
         if (blank == blank[0]).all():
             return self.whole(codes)
@@ -88,7 +98,8 @@ class Planner(NamedTuple):
         if cost > least and cost > by_rows():
             with suppress(TooWide):
                 return self.by_rows(codes)
-        return whole if cost < 4 * _ATTEMPTS * ordering else self.whole(codes)
+        is_worth_reordering = cost > 4 * _ATTEMPTS * ordering
+        return self.whole(codes) if is_worth_reordering else whole
 
     def whole(self, codes: Ints, attempts: int = _ATTEMPTS) -> Plan:
         pattern = np.where(codes.min(axis=0) >= 0, SEEN, np.where(codes.max(axis=0) >= 0, MIXED, BLANK))
@@ -127,31 +138,24 @@ class Planner(NamedTuple):
         )
 
     def _room(self, bytes_each: int) -> float:
-        return min(self.memory_limit * 2**30 / bytes_each, _MOST_ENTRIES * _NARROW_BYTES / bytes_each)
+        return min(self.memory_limit, _MOST_MEMORY) * 2**30 / bytes_each
 
     def _tried(self, make: Callable[[Ints], Plan], codes: Ints) -> tuple[Plan | None, float]:
         try:
             plan = make(codes)
         except TooWide:
             return None, np.inf
-        return plan, self.cost(plan, len(codes))
-
-    def cost(self, plan: Plan, n_rows: int) -> float:
-        """Rough nanoseconds for one run, with its share of the compiling."""
-        program, members, steps = plan.program, np.diff(plan.members.starts), np.diff(plan.program.starts)
-        rounds: Floats = np.where(plan.narrows, members, np.ceil(members / WIDTH))
-        spills = ~plan.narrows & (program.entries > _CACHED_ENTRIES)
-        running = rounds @ (_PER_PRODUCT * (1 + 2 * spills) * program.products + _PER_STEP * steps)
-        preparing = (_PER_NEW_STEP + _PER_COMPILED_STEP / self.repeats) * steps.sum()
-        return float(running + preparing + _PER_SEEN_FACTOR * len(plan.seen) * n_rows)
+        compiling = _PER_COMPILED_STEP * len(plan.program.steps) / self.repeats
+        return plan, plan.cost + compiling + _PER_SEEN_FACTOR * len(plan.seen) * len(codes)
 
     def _refusal(self, clique: Ints, entries: float) -> TooWide:
         names = list(dict.fromkeys(self.structure.node_of(variable) for variable in clique))
         return TooWide(
-            f"Exact inference here needs at least {entries * _NARROW_BYTES / 2**30:,.3g} GiB of memory, and the "
-            f"limit is {self.memory_limit:g} GiB. Its largest clique has {_size(self.graph.cards[clique]):,.3g} "
-            f"entries and joins {listing(names, most=12)}. Give more evidence, ask about fewer nodes, remove "
-            "arrows, or raise memory_limit (--memory-limit)."
+            f"Exact inference here needs at least {entries * _NARROW_BYTES / 2**30:,.3g} GiB of memory, "
+            f"and the limit is {min(self.memory_limit, _MOST_MEMORY):g} GiB. Its largest clique has "
+            f"{_size(self.graph.cards[clique]):,.3g} entries and joins {listing(names, most=12)}. "
+            "Give more evidence, ask about fewer nodes, remove arrows, or raise memory_limit "
+            f"(--memory-limit), to {_MOST_MEMORY:g} at most."
         )
 
 

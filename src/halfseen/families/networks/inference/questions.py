@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halfseen.arrays import Floats, Ints
+from halfseen.arrays import Bools, Floats, Ints
 from halfseen.compiled.lanes import WIDTH
 from halfseen.families.networks.inference import machine
 from halfseen.families.networks.inference.factors import PROBE, Structure, starts_of
@@ -16,6 +16,7 @@ from halfseen.families.networks.inference.plans import MEMORY_LIMIT, Plan, Plann
 _CELLS_AT_ONCE = 2**20  # planning takes memory in proportion
 _LARGE_ARENA = 2**22
 _large_arena_in_use = Lock()  # so that the memory limit holds for any number of threads
+_TURN = 5e9  # nanoseconds in the machine at a time, since Ctrl-C is not heard there
 _NO_COUNTS = np.empty(0)
 
 
@@ -93,14 +94,22 @@ class Question:
         if not len(plan.narrows):
             return
         with _large_arena_in_use if plan.arena_size > _LARGE_ARENA else nullcontext():
-            task, space = (self.planner.graph, plan.program, plan.members, plan.narrows), _space(plan)
-            pending = np.ones(len(plan.members.items), bool)
-            if not self.best:
-                machine.run(*task, work, space, machine.SUMS, pending)
-            if pending.any():
-                arithmetic = machine.LOG_MAXIMA if self.best else machine.LOG_SUMS
-                machine.run(*task, work._replace(values=_logs(work.values)), space, arithmetic, pending)
+            space, n_members = _space(plan), len(plan.members.items)
+            n_turns = 1 + int(plan.cost / _TURN) if plan.arena_size > _LARGE_ARENA else 1
+            length = -(-n_members // n_turns)
+            for start in range(0, n_members, length):
+                pending = np.zeros(n_members, bool)
+                pending[start : start + length] = True
+                self._settle(plan, work, space, pending)
             del space  # while the lock is held
+
+    def _settle(self, plan: Plan, work: machine.Work, space: machine.Space, pending: Bools) -> None:
+        task = (self.planner.graph, plan.program, plan.members, plan.narrows)
+        if not self.best:
+            machine.run(*task, work, space, machine.SUMS, pending)
+        if pending.any():
+            arithmetic = machine.LOG_MAXIMA if self.best else machine.LOG_SUMS
+            machine.run(*task, work._replace(values=_logs(work.values)), space, arithmetic, pending)
 
 
 def _logs(values: Floats) -> Floats:
