@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from halfseen.data.files import example as example
     from halfseen.data.sparse_files import read_svmlight as read_svmlight
+    from halfseen.em.checkpoint import checkpoint as checkpoint
     from halfseen.errors import InputError as InputError
     from halfseen.families.bayes.estimator import NaiveBayes as NaiveBayes
     from halfseen.families.classes.comparing import compare_classes as compare_classes
@@ -38,6 +39,7 @@ _HOMES = {
     "NoisyOr": "families.noisy_or.estimator",
     "LatentClass": "families.classes.estimator",
     "Recommender": "families.recommender.estimator",
+    "checkpoint": "em.checkpoint",
     "compare_classes": "families.classes.comparing",
     "example": "data.files",
     "factorize": "graphs.factorization",

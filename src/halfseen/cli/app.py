@@ -2,15 +2,17 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from cyclopts import App, CycloptsError, Parameter
 
 from halfseen import __version__
 from halfseen.errors import InputError, log
 
-_BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
+_BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE, _TERMINATED = 2, 130, 141, 143
 
 app = App(
     name="halfseen",
@@ -58,7 +60,7 @@ def run(arguments: Sequence[str], program: App = app, shown: int = logging.INFO)
     log.addHandler(notes)
     log.setLevel(shown)
     try:
-        program(list(arguments), exit_on_error=False, print_error=False)
+        _perform(program, arguments)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         print(f"halfseen: {error}", file=sys.stderr)
@@ -69,15 +71,28 @@ def run(arguments: Sequence[str], program: App = app, shown: int = logging.INFO)
     except (MemoryError, OSError) as error:
         print(f"halfseen: {error or 'Out of memory.'}", file=sys.stderr)
         return 1
-    except SystemExit as exit:
-        if exit.code != _INTERRUPTED:
-            raise
-        print("halfseen: Interrupted.", file=sys.stderr)
-        return _INTERRUPTED
+    except KeyboardInterrupt as stop:
+        print(f"halfseen: {'Terminated' if stop.args else 'Interrupted'}.", file=sys.stderr)
+        return _TERMINATED if stop.args else _INTERRUPTED
     finally:
         log.removeHandler(notes)
         log.setLevel(level)
     return 0
+
+
+def _perform(program: App, arguments: Sequence[str]) -> None:
+    """A group of flags with a method `in_force`, such as one that starts a cluster, surrounds the whole command."""
+    command, given, _ = program.parse_args(list(arguments), exit_on_error=False, print_error=False)
+    with ExitStack() as closing:
+        for flags in given.arguments.values():
+            if hasattr(flags, "in_force"):
+                closing.enter_context(flags.in_force())
+        command(*given.args, **given.kwargs)
+
+
+def _terminate(number: int, frame: object) -> None:
+    """Unwind as for Ctrl-C, so that nothing is left behind."""
+    raise KeyboardInterrupt(number)
 
 
 class _StandardError:
@@ -88,4 +103,5 @@ class _StandardError:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
     sys.exit(run(sys.argv[1:]))

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from cyclopts import Parameter, Token
 from halfseen.data.files import open_table
 from halfseen.data.items import DEFAULT_BINS, Selection
 from halfseen.data.table import Table
+from halfseen.data.workers import on_workers
 from halfseen.em.settings import MAX_ITER, TOL, Settings
 from halfseen.errors import InputError
 from halfseen.formats.tables import Reading
@@ -26,7 +28,9 @@ Names = Annotated[Sequence[str], Parameter(converter=_split_at_commas, show_defa
 
 Codes = Annotated[Names, Parameter(allow_leading_hyphen=True)]
 
-Data = Annotated[str, Parameter(help="A file, - for standard input, or example:NAME.")]
+Data = Annotated[
+    str, Parameter(help="A file, a folder, a pattern in quotes, - for standard input, or example:NAME.")
+]
 ModelPath = Annotated[Path, Parameter(help="A model file, from `halfseen fit ... --out`.")]
 ChosenK = Annotated[
     int | None, Parameter(help="Of a range of latent class models, the one with this many classes.")
@@ -54,6 +58,13 @@ class ReadFlags:
     """The sheet of a workbook."""
     threads: int | None = None
     """How many threads to use. All cores by default; the result is the same."""
+    workers: int | None = None
+    """Work on this many Dask processes on this machine."""
+    scheduler: str | None = None
+    """Work on the Dask cluster with this address. Its workers must see the files."""
+
+    def in_force(self) -> AbstractContextManager[None]:
+        return on_workers(self.workers, self.scheduler, self.threads)
 
     def reading(self, **settled: Any) -> Reading:
         """`settled` are further fields of `Reading`."""

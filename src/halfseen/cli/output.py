@@ -3,12 +3,14 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from cyclopts import Parameter
 
+from halfseen.em.checkpoint import checkpoint
 from halfseen.errors import InputError
 from halfseen.families.kinds import describe
 from halfseen.families.result import Result
@@ -68,9 +70,14 @@ class ShowFlags:
 class FitOutputFlags(ShowFlags):
     out: Path | None = None
     """Save the model here."""
+    checkpoint: Path | None = None
+    """Save the fit's progress here, and resume from it if it is there."""
+
+    def in_force(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.checkpoint is None else checkpoint(self.checkpoint)
 
     def _files(self) -> list[Path | None]:
-        return [self.out, self.report]
+        return [self.out, self.report, self.checkpoint]
 
     def deliver(self, result: Result, extra: Sequence[Part] = ()) -> None:
         if self.out is not None:

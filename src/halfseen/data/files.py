@@ -1,25 +1,65 @@
 """From what a command calls DATA, a path or `-` or `example:NAME`, to a table."""
 
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib import resources
+from itertools import accumulate
+from typing import cast
 
 import polars as pl
 
-from halfseen.data.sources import Memory
+from halfseen.data.disk import in_memory_or_on_disk
+from halfseen.data.origins import Origins
+from halfseen.data.sources import Block, Memory, Source
 from halfseen.data.table import Piece, Table
+from halfseen.data.workers import client_for_files
 from halfseen.errors import InputError, suggestion
 from halfseen.formats import tables
 from halfseen.formats.output import PathLike
+from halfseen.formats.tables.columns import Tidying
+from halfseen.formats.tables.files import TableFiles, joined
+from halfseen.formats.tables.inquiry import Stretch
 from halfseen.formats.text import source_name
 
 EXAMPLES = ("carcinoma", "gss82", "values")
 EXAMPLE_PREFIX = "example:"
+_JOBS_IN_A_BUNDLE = 8
 
 
 def open_table(path: PathLike, reading: tables.Reading, n_jobs: int | None = None) -> Table:
-    is_example = str(path).startswith(EXAMPLE_PREFIX)
-    frame = example(str(path).removeprefix(EXAMPLE_PREFIX)) if is_example else tables.read(path, reading)
-    whole = Piece(tuple(frame.columns), frame)
-    return Table(whole.names, Memory(whole.split(), n_jobs), source_name(path), reading.missing)
+    """On the cluster if the command has one; else in memory, or on disk if it turns out large."""
+    if str(path).startswith(EXAMPLE_PREFIX):
+        frame = example(str(path).removeprefix(EXAMPLE_PREFIX))
+        return Table(tuple(frame.columns), _in_memory(frame, n_jobs), source_name(path), reading.missing)
+    files = TableFiles(path, reading)
+    kept = keep(files.stretches(), files.jobs(), n_jobs)
+    if isinstance(kept, Memory):
+        tidy = files.tidy_held(kept.blocks)
+        pieces = _in_memory(joined(tidy), n_jobs)
+    else:
+        tidy = files.tidy(kept)
+        first_rows = list(accumulate((height for _, height in tidy.sizes), initial=0))
+        pieces = cast(Source[Stretch], tidy.stretches).expand(partial(_pieces_of, tidy.tidying, first_rows))
+    origins = Origins.of(files.paths, tidy.sizes)
+    return Table(tuple(tidy.tidying.ways), pieces.located(origins), files.name, reading.missing)
+
+
+def keep(blocks: Iterator[Block], jobs: Iterator[Callable[[], Block]], n_jobs: int | None) -> Source[Block]:
+    """`jobs` make the same `blocks` on a cluster. Only one of the two is gone through."""
+    if (client := client_for_files.get()) is None:
+        return in_memory_or_on_disk(blocks, n_jobs)
+    from halfseen.data.cluster import Cluster
+
+    return Cluster.of(client, list(jobs), _JOBS_IN_A_BUNDLE)
+
+
+def _in_memory(frame: pl.DataFrame, n_jobs: int | None) -> Source[Piece]:
+    return Memory(Piece(tuple(frame.columns), frame).split(), n_jobs)
+
+
+def _pieces_of(tidying: Tidying, first_rows: Sequence[int], stretch: Stretch) -> list[Piece]:
+    frame = tidying(stretch)
+    return Piece(tuple(tidying.ways), frame, first_rows[stretch.number]).split() if frame.height else []
 
 
 def example(name: str) -> pl.DataFrame:

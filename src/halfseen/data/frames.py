@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,18 +16,49 @@ from halfseen.errors import InputError, listing
 from halfseen.formats.spelling import plain
 
 
+class LazyColumn(NamedTuple):
+    """A Dask series or array that stands beside a table, in place of a frame of one column."""
+
+    name: str
+    values: Any
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.name]
+
+    def computed(self) -> pl.DataFrame:
+        return as_series(self.name, self.values.compute()).to_frame()
+
+
 def as_table(
-    X: Any, sample_weight: Any = None, *, beside: pl.DataFrame | None = None, n_jobs: int | None = None
+    X: Any,
+    sample_weight: Any = None,
+    *,
+    beside: pl.DataFrame | LazyColumn | None = None,
+    n_jobs: int | None = None,
+    names: tuple[str, ...] | None = None,
 ) -> Table:
-    """A table of a NumPy array, a list of rows, or a pandas or Polars frame. NaN and None are blank."""
-    whole = as_piece(X)
+    """A table of a NumPy array, a list of rows, or a pandas, Polars or Dask frame. NaN and None are blank.
+
+    `names` take the place of its own.
+    """
+    if is_lazy(X):
+        from halfseen.data.lazy import lazy_table
+
+        return lazy_table(X, sample_weight, beside, n_jobs, names)
+    whole = as_piece(X) if names is None else as_piece(X).renamed(names)
     if beside is not None:
-        if len(beside) != len(whole):
-            raise InputError(f"X has {len(whole):,} rows, but {listing(beside.columns)} has {len(beside):,}.")
+        beside = beside.computed() if isinstance(beside, LazyColumn) else beside
+        check_beside(beside, len(whole))
         whole = replace(whole, beside=beside)
     if sample_weight is not None:
         whole = replace(whole, weights=as_weights(sample_weight, len(whole)))
     return Table.in_memory(whole, n_jobs)
+
+
+def check_beside(beside: pl.DataFrame | None, n_rows: int) -> None:
+    if beside is not None and len(beside) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows, but {listing(beside.columns)} has {len(beside):,}.")
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
@@ -86,9 +117,14 @@ def is_pandas(X: Any, kind: str = "DataFrame") -> bool:
     return "pandas" in sys.modules and isinstance(X, getattr(sys.modules["pandas"], kind))
 
 
+def is_lazy(X: Any) -> bool:
+    """Whether it is a collection of Dask's."""
+    return hasattr(type(X), "__dask_graph__")
+
+
 def library_of(X: Any) -> str:
     """The library in which tables go back to someone who passed X."""
-    return "pandas" if is_pandas(X) else "polars"
+    return "pandas" if is_pandas(X._meta if is_lazy(X) else X) else "polars"
 
 
 def in_library(library: str, frames: pl.DataFrame | Iterable[pl.DataFrame], index: Any = None) -> Any:

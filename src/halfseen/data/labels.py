@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from halfseen.arrays import Ints, Value
 from halfseen.data.coding import Item
-from halfseen.data.frames import as_series
+from halfseen.data.frames import LazyColumn, as_series, is_lazy
 from halfseen.data.sources import Source
 from halfseen.data.table import Piece
 from halfseen.data.tally import BLANK, Tally, tally
@@ -87,6 +87,8 @@ def as_label_column(y: Any, name: str = "y") -> pl.DataFrame:
     """A Python user's labels, to stand beside a table."""
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if is_lazy(y) and y.ndim == 1:
+        return cast(pl.DataFrame, LazyColumn(name, y))  # for `as_table` alone, but for its `columns`
     if not isinstance(y, list | tuple | pl.Series) and not hasattr(y, "factorize"):
         y = np.asarray(y)
     if len(shape := np.shape(y[:1] if isinstance(y, list | tuple | pl.Series) else y)) != 1:

@@ -4,11 +4,16 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, reduce
+from contextvars import ContextVar
+from functools import cache, partial, reduce
 from numbers import Integral
 from operator import add
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+import polars as pl
+
+from halfseen.data.origins import NO_FILES, Origins
 from halfseen.errors import InputError
 
 Block = TypeVar("Block")
@@ -17,20 +22,28 @@ Outcome = TypeVar("Outcome")
 
 _BLOCKS_PER_THREAD = 8  # in one wave; bounds the results that are held at once
 
+within_block = ContextVar("within_block", default=False)
+"""Whether this code runs as the work on one block, perhaps beside others."""
+
 
 class Source(ABC, Generic[Block]):
     """Blocks in a fixed order. Functions must be picklable, since a source may run them elsewhere."""
 
     threads: int = 1
     """How many the user allows in this process."""
+    origins: Origins = NO_FILES
 
     @abstractmethod
     def __len__(self) -> int:
         """The number of blocks."""
 
     @abstractmethod
-    def map(self, function: Callable[[Block], Outcome]) -> "Source[Outcome]":
-        """A source of the results, computed once and kept where the blocks are."""
+    def located(self, origins: Origins) -> "Source[Block]":
+        """The same blocks. Errors in them, and in those made of them, name their files."""
+
+    @abstractmethod
+    def expand(self, function: Callable[[Block], Sequence[Outcome]]) -> "Source[Outcome]":
+        """As `map`, with any number of new blocks for each."""
 
     @abstractmethod
     def gather(self, function: Callable[[Block], Outcome]) -> Iterator[Outcome]:
@@ -42,36 +55,77 @@ class Source(ABC, Generic[Block]):
     ) -> "Source[Outcome]":
         """Cut each block into as many parts. New block i is `merge` of every block's part i, in their order."""
 
+    def map(self, function: Callable[[Block], Outcome]) -> "Source[Outcome]":
+        """A source of the results, computed once and kept where the blocks are."""
+        return self.expand(partial(_alone, function))
+
     def sum(self, function: Callable[[Block], Outcome]) -> Outcome:
         """The results added in order, so that the bits do not depend on who computed which."""
         return reduce(add, self.gather(function))
 
 
+def _on_block(function: Callable[[Block], Outcome], block: Block) -> Outcome:
+    token = within_block.set(True)
+    try:
+        return function(block)
+    finally:
+        within_block.reset(token)
+
+
+def _alone(function: Callable[[Block], Outcome], block: Block) -> list[Outcome]:
+    return [function(block)]
+
+
 class Memory(Source[Block]):
     """Blocks in this process, worked on by threads."""
 
-    def __init__(self, blocks: Sequence[Block], n_jobs: int | None = None) -> None:
-        self.blocks = blocks
+    def __init__(
+        self, blocks: Sequence[Block], n_jobs: int | None = None, origins: Origins = NO_FILES
+    ) -> None:
+        self.blocks, self.origins = blocks, origins
         self.threads = thread_count(n_jobs)
 
     def __len__(self) -> int:
         return len(self.blocks)
 
     def map(self, function: Callable[[Block], Outcome]) -> "Memory[Outcome]":
-        return Memory(list(self.gather(function)), self.threads)
+        return Memory(list(self.gather(function)), self.threads, self.origins)
+
+    def located(self, origins: Origins) -> "Memory[Block]":
+        return Memory(self.blocks, self.threads, origins)
+
+    def expand(self, function: Callable[[Block], Sequence[Outcome]]) -> "Memory[Outcome]":
+        return Memory([block for own in self.gather(function) for block in own], self.threads, self.origins)
 
     def regroup(
         self, split: Callable[[Block], Sequence[Part]], merge: Callable[[Sequence[Part]], Outcome]
     ) -> "Memory[Outcome]":
-        return Memory(list(zip(*self.gather(split), strict=True)), self.threads).map(merge)
+        return Memory(list(zip(*self.gather(split), strict=True)), self.threads, self.origins).map(merge)
 
     def gather(self, function: Callable[[Block], Outcome]) -> Iterator[Outcome]:
-        if self.threads == 1 or len(self.blocks) == 1:
-            yield from map(function, self.blocks)
-            return
-        wave = _BLOCKS_PER_THREAD * self.threads
-        for first in range(0, len(self.blocks), wave):
-            yield from _in_threads(function, self.blocks[first : first + wave], self.threads)
+        function = partial(_on_block, function)
+        try:
+            if self.threads == 1 or len(self.blocks) == 1:
+                yield from map(function, self.blocks)
+                return
+            wave = _BLOCKS_PER_THREAD * self.threads
+            for first in range(0, len(self.blocks), wave):
+                yield from _in_threads(function, self.blocks[first : first + wave], self.threads)
+        except InputError as error:
+            self.origins.reraise(error)
+
+
+def bytes_in(thing: Any) -> int:
+    """Roughly the memory that a block takes."""
+    if isinstance(thing, np.ndarray):
+        return thing.nbytes
+    if isinstance(thing, pl.DataFrame | pl.Series):
+        return int(thing.estimated_size())
+    if isinstance(thing, dict):
+        return bytes_in(list(thing.values()))
+    if isinstance(thing, list | tuple):
+        return sum(map(bytes_in, thing))
+    return sum(bytes_in(getattr(thing, field)) for field in getattr(thing, "__dataclass_fields__", ())) + 16
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from halfseen.arrays import Bools, Floats, Ints
 from halfseen.compiled import sparse as kernels
 from halfseen.compiled.lanes import WIDTH
-from halfseen.data.frames import as_table, as_weights
+from halfseen.data.frames import LazyColumn, as_table, as_weights, check_beside
 from halfseen.data.sources import Memory
 from halfseen.data.table import Piece, Table
-from halfseen.errors import InputError, listing
+from halfseen.errors import InputError
 
 _LEAST_PIECE_ENTRIES = 1 << 18
 _ENTRIES_PER_COLUMN = 50  # each piece has a table of counts as wide as the matrix, which must pay its way
@@ -79,7 +79,7 @@ class SparseRows:
             return parts[0]
         from scipy.sparse import hstack
 
-        return _rows_of(hstack([part.as_scipy() for part in parts], format="csr"))
+        return rows_of(hstack([part.as_scipy() for part in parts], format="csr"))
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -131,7 +131,7 @@ class SparseRows:
         if unsorted and kernels.first_repeat(self.starts, self.indices, self.width) >= 0:
             matrix = self.as_scipy()
             matrix.sum_duplicates()
-            return _rows_of(matrix).surveyed(first_row)
+            return rows_of(matrix).surveyed(first_row)
         census = Census(n_cells, n_entries - zeros, ones)
         if odd:
             if (infinite := np.isinf(self.values)).any():
@@ -244,14 +244,14 @@ def as_any_table(
         raise InputError(
             f"X is a sparse array of {X.dtype} with shape {X.shape}. Give a 2D one of real numbers."
         )
-    rows = _rows_of(X.tocsr())
-    if beside is not None and len(beside) != len(rows):
-        raise InputError(f"X has {len(rows):,} rows, but {listing(beside.columns)} has {len(beside):,}.")
+    rows = rows_of(X.tocsr())
+    beside = beside.computed() if isinstance(beside, LazyColumn) else beside
+    check_beside(beside, len(rows))
     weights = None if sample_weight is None else as_weights(sample_weight, len(rows))
     return SparseTable((), Memory(sparse_piece(rows, weights, beside).split(), n_jobs), width=rows.width)
 
 
-def _rows_of(matrix: Any) -> SparseRows:
+def rows_of(matrix: Any) -> SparseRows:
     values = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
     values = values.astype(np.float64) if values.itemsize > 8 else values
     stop = matrix.indptr[-1]

@@ -1,46 +1,50 @@
 """From an svmlight file to a sparse table."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from halfseen.data.files import keep
+from halfseen.data.origins import Origins
 from halfseen.data.sources import Memory
 from halfseen.data.sparse import SparseRows, SparseTable, sparse_piece
 from halfseen.data.table import Piece
 from halfseen.errors import InputError, check_number
 from halfseen.formats import svmlight
+from halfseen.formats.folders import files_in
 from halfseen.formats.output import PathLike
 from halfseen.formats.spelling import answer_key
-from halfseen.formats.text import as_utf8, read_bytes, source_name
+from halfseen.formats.text import Span, as_utf8, by_lines, open_bytes, plain_file, source_name
 
 LABEL, LINE = "label", "line"
 """The columns beside the table: each row's label as written, and the number of its line."""
+TEXT_BYTES = 2**26 - 2**20
+"""Read at once, and parsed in two halves."""
+_GLANCE_BYTES = 2**22
 
 
 def open_svmlight(
     path: PathLike, encoding: str | None = None, n_jobs: int | None = None, remedy: str = ""
 ) -> SparseTable:
     """Column j is index j. `remedy` says what to do with a file of another format."""
-    name = source_name(path)
-    text = as_utf8(read_bytes(path), name, encoding)
-    if remedy and not svmlight.looks_like_svmlight(text):
-        raise InputError(f"{name} is not an svmlight file, with lines such as `spam 3:1 17:2`. {remedy}")
-    parsed = Memory(svmlight.whole_lines(text), n_jobs).map(partial(_parsed, name)).blocks
-    if not any(len(lines.labels) for lines, _, _ in parsed):
+    name, files = source_name(path), files_in(str(path))
+    texts = _texts(files, encoding, remedy)
+    parsed = keep(
+        _parsed_here(texts, n_jobs), (partial(_parsed, *text.elsewhere()) for text in texts), n_jobs
+    )
+    sizes, lowest, highest = zip(*parsed.gather(_extent), strict=True) if len(parsed) else ((), (), ())
+    if not any(n_rows for _, _, n_rows in sizes):
         raise InputError(f"{name} has no rows. Give lines such as `spam 3:1 17:2`.")
-    width = max(highest for _, _, highest in parsed) + 1
-    pieces: list[Piece] = []
-    first_row = 0
-    for lines, _, _ in parsed:
-        rows = SparseRows(lines.starts, lines.indices, lines.values, width)
-        beside = pl.DataFrame({LABEL: lines.labels, LINE: lines.numbers})
-        pieces += [sparse_piece(rows, None, beside, first_row)] if len(rows) else []
-        first_row += len(rows)
-    first_index = min(lowest for _, lowest, _ in parsed)
-    return SparseTable((), Memory(pieces, n_jobs), name, width=width, first_index=first_index)
+    starts = accumulate((n_rows for _, _, n_rows in sizes), initial=0)
+    first_rows = {(file, line): start for (file, line, _), start in zip(sizes, starts, strict=False)}
+    origins = Origins.of(files, ((file, n_rows) for file, _, n_rows in sizes))
+    pieces = parsed.expand(partial(_as_pieces, max(highest) + 1, first_rows)).located(origins)
+    return SparseTable((), pieces, name, width=max(highest) + 1, first_index=min(lowest))
 
 
 def read_svmlight(
@@ -70,10 +74,65 @@ def read_svmlight(
     return csr_array((values, rows.indices, starts), (len(rows), rows.width)), pl.concat(labels)
 
 
-def _parsed(name: str, piece: tuple[svmlight.Bytes, int]) -> tuple[svmlight.Lines, int, int]:
-    """The rows, their first index (0 or 1) and their highest."""
-    lines = svmlight.parse(name, *piece)
-    return lines, int(lines.indices.min(initial=1)), int(lines.indices.max(initial=0))
+class _Text(NamedTuple):
+    """Whole lines of one of the files."""
+
+    file: int
+    name: str
+    first_line: int
+    content: bytes
+    span: Span | None
+
+    def elsewhere(self) -> tuple[int, str, tuple[Any, int]]:
+        return self.file, self.name, (self.span or self.content, self.first_line)
+
+
+class _Parsed(NamedTuple):
+    file: int
+    first_line: int
+    lines: svmlight.Lines
+
+
+def _texts(files: list[str], named_encoding: str | None, remedy: str) -> Iterator[_Text]:
+    for file, path in enumerate(files):
+        name, line, start = source_name(path), 1, 0
+        with open_bytes(path) as opened:
+            stream, encoding = by_lines(opened, name, named_encoding, _GLANCE_BYTES)
+            content, plain = b"", plain_file(stream)
+            while raw := stream.read(TEXT_BYTES) + stream.readline():
+                line, content = line + content.count(b"\n"), as_utf8(raw, name, encoding)
+                if remedy and not (file or start or svmlight.looks_like_svmlight(content)):
+                    raise InputError(
+                        f"{name} is not an svmlight file, with lines such as `spam 3:1 17:2`. {remedy}"
+                    )
+                yield _Text(
+                    file, name, line, content, plain and Span(plain, start, stream.tell(), name, encoding)
+                )
+                start = stream.tell()
+
+
+def _parsed_here(texts: Iterator[_Text], n_jobs: int | None) -> Iterator[_Parsed]:
+    for text in texts:
+        parts = [(part, text.first_line + line - 1) for part, line in svmlight.whole_lines(text.content)]
+        yield from Memory(parts, n_jobs).gather(partial(_parsed, text.file, text.name))
+
+
+def _parsed(file: int, name: str, part: tuple[Any, int]) -> _Parsed:
+    text = np.frombuffer(part[0].read() if isinstance(part[0], Span) else part[0], np.uint8)
+    return _Parsed(file, part[1], svmlight.parse(name, text, part[1]))
+
+
+def _extent(parsed: _Parsed) -> tuple[tuple[int, int, int], int, int]:
+    """The place and number of the rows, their first index (0 or 1) and their highest."""
+    indices, size = parsed.lines.indices, (parsed.file, parsed.first_line, len(parsed.lines.labels))
+    return size, int(indices.min(initial=1)), int(indices.max(initial=0))
+
+
+def _as_pieces(width: int, first_rows: dict[tuple[int, int], int], parsed: _Parsed) -> list[Piece]:
+    lines = parsed.lines
+    rows = SparseRows(lines.starts, lines.indices, lines.values, width)
+    beside = pl.DataFrame({LABEL: lines.labels, LINE: lines.numbers})
+    return [sparse_piece(rows, None, beside, first_rows[parsed.file, parsed.first_line])] if len(rows) else []
 
 
 def _contents(piece: Any) -> tuple[pl.Series, SparseRows]:

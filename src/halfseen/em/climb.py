@@ -1,6 +1,5 @@
 """The one EM loop. Runs climb together, and each leaves when it converges or falls hopelessly behind."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic
@@ -9,9 +8,9 @@ import numpy as np
 
 from halfseen.arrays import Bools, Floats, Ints
 from halfseen.data.sources import Block, Source
-from halfseen.em import progress
+from halfseen.em import checkpoint, progress
 from halfseen.em.acceleration import FIRST_REACH, extrapolate, next_reach
-from halfseen.em.contract import Model
+from halfseen.em.contract import Model, Watcher
 from halfseen.em.settings import Settings
 
 SAME_OPTIMUM = 1e-3
@@ -20,6 +19,7 @@ _LEAP_PASSES = 3
 _MOST_RETREATS = 30
 _HOPE = 8.0  # what a run may still gain, in multiples of its last two steps
 _SLOWEST_RATE = 0.999
+_STANDING = ("indices", "gain", "earlier_gain", "reach", "rival", "leaders")
 
 
 @dataclass(frozen=True)
@@ -56,36 +56,44 @@ def evaluate(model: Model[Block], source: Source[Block], params: Floats) -> Poin
     return Point(params, total.counts, total.log_likelihood, total.log_likelihood + model.log_prior(params))
 
 
+def first_pass(model: Model[Block], point: Point) -> list[Floats]:
+    """Between them these depend on all the rows and on all of the model, and so tell one fit from another."""
+    return [point.params, point.counts, point.objective, model.maximize(point.params, point.counts)]
+
+
 def climb(
     model: Model[Block],
     source: Source[Block],
     starts: Floats,
     settings: Settings,
     rival: float | None = None,
-    watch: Callable[[Point], None] | None = None,
+    watcher: Watcher | None = None,
     teams: Ints | None = None,
 ) -> list[Run]:
     """EM from each start, in their order.
 
     With a `rival` objective, if only minus infinity, runs that cannot catch it or each other are dropped.
     With `teams`, a number for each start, so are those that cannot catch the best of their own team.
-    `watch` sees the start and each point that the runs move to.
     """
-    runs = _Runs(model, source, starts, settings)
-    leaders = np.full(len(starts), -np.inf)
+    runs = _Runs(model, source, starts, settings, -np.inf if rival is None else rival, watcher)
+    journal, state = checkpoint.begin(settings, partial(first_pass, model, runs.point))
+    if state:
+        runs.resume(state)
     with progress.task(settings) as report:
         while True:
-            if watch is not None:
-                watch(runs.point)
+            if journal is not None:
+                journal.keep(runs.state())
+            if watcher is not None:
+                watcher.watch(runs.point.params, runs.point.log_likelihood)
             report(runs.passes, runs.point.log_likelihood)
             converged = runs.converged()
             leaving = converged | (runs.passes >= settings.max_iter)
             if rival is not None and settings.tol is not None:
-                rival = max(rival, runs.point.objective.max())
-                leaving |= rival > -np.inf and runs.beaten_by(rival)
+                runs.rival = max(runs.rival, runs.point.objective.max())
+                leaving |= runs.rival > -np.inf and runs.beaten_by(runs.rival)
             if teams is not None:
-                np.maximum.at(leaders, teams[runs.indices], runs.point.objective)
-                leaving |= runs.beaten_by(leaders[teams[runs.indices]])
+                np.maximum.at(runs.leaders, teams[runs.indices], runs.point.objective)
+                leaving |= runs.beaten_by(runs.leaders[teams[runs.indices]])
             if leaving.any() and not runs.retire(leaving, converged):
                 return [runs.finished[index] for index in range(len(starts))]
             runs.advance()
@@ -93,9 +101,16 @@ def climb(
 
 class _Runs(Generic[Block]):
     def __init__(
-        self, model: Model[Block], source: Source[Block], starts: Floats, settings: Settings
+        self,
+        model: Model[Block],
+        source: Source[Block],
+        starts: Floats,
+        settings: Settings,
+        rival: float,
+        watcher: Watcher | None,
     ) -> None:
-        self.model, self.source, self.settings = model, source, settings
+        self.model, self.source, self.settings, self.watcher = model, source, settings, watcher
+        self.rival, self.leaders = rival, np.full(len(starts), -np.inf)
         self.point = evaluate(model, source, np.array(starts, dtype=np.float64, order="C"))
         self.indices: Ints = np.arange(len(starts))
         self.gain = self.earlier_gain = np.full(len(starts), np.inf)
@@ -104,6 +119,31 @@ class _Runs(Generic[Block]):
         self.histories = np.empty((64, len(starts)))
         self.histories[0] = self.point.log_likelihood
         self.finished: dict[int, Run] = {}
+
+    def state(self) -> checkpoint.State:
+        state = {name: getattr(self.point, name) for name in Point.__slots__}
+        state |= {name: np.array(getattr(self, name), np.float64) for name in _STANDING}
+        state["histories"] = self.histories[: self.passes + 1]
+        for index, run in self.finished.items():
+            state[f"run {index}"] = np.concatenate(
+                [[run.objective, run.converged], run.params, run.counts, run.history]
+            )
+        return state | {
+            f"note {i}": note for i, note in enumerate(self.watcher.notes() if self.watcher else ())
+        }
+
+    def resume(self, state: checkpoint.State) -> None:
+        self.point = Point(*(state[name] for name in Point.__slots__))
+        self.gain, self.earlier_gain, self.reach = state["gain"], state["earlier_gain"], state["reach"]
+        self.indices, self.leaders = state["indices"].astype(np.int64), state["leaders"].copy()
+        self.rival, self.passes = float(state["rival"]), len(state["histories"]) - 1
+        self.histories = np.concatenate([state["histories"]] * 2)
+        edges = np.cumsum([2, self.point.params.shape[1], self.point.counts.shape[1]])
+        for index in set(range(len(self.leaders))) - set(self.indices.tolist()):
+            (objective, converged), params, counts, history = np.split(state[f"run {index}"], edges)
+            self.finished[index] = Run(params, counts, float(objective), history, bool(converged))
+        if self.watcher is not None:
+            self.watcher.resume([note for name, note in state.items() if name.startswith("note")])
 
     def advance(self) -> None:
         before = self.point

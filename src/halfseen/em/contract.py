@@ -27,6 +27,20 @@ class Statistics:
         return Statistics(self.counts + other.counts, self.log_likelihood + other.log_likelihood)
 
 
+class Watcher(ABC):
+    """Sees the start of a climb and each point that it moves to."""
+
+    @abstractmethod
+    def watch(self, params: Floats, log_likelihood: Floats) -> None: ...
+
+    @abstractmethod
+    def notes(self) -> list[Floats]:
+        """What it has made of them so far, for a checkpoint."""
+
+    @abstractmethod
+    def resume(self, notes: list[Floats]) -> None: ...
+
+
 class Model(ABC, Generic[Block]):
     work: float = 0.0
     """Rough arithmetic operations in one run's pass over all rows. The search's budget is counted in these."""

@@ -1,16 +1,16 @@
 """The search for the best optimum: rounds of fresh starts, and of shaking the best fit so far."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, Literal
 
 import numpy as np
 
 from halfseen.arrays import Floats
 from halfseen.data.sources import Block, Source
-from halfseen.em import progress
-from halfseen.em.climb import SAME_OPTIMUM, Point, Run, climb, evaluate
-from halfseen.em.contract import Model
+from halfseen.em import checkpoint, progress
+from halfseen.em.climb import SAME_OPTIMUM, Run, climb, evaluate, first_pass
+from halfseen.em.contract import Model, Watcher
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError
 
@@ -60,13 +60,13 @@ def search(
     source: Source[Block],
     settings: Settings,
     init: Floats | None = None,
-    watch: Callable[[Point], None] | None = None,
+    watcher: Watcher | None = None,
 ) -> tuple[Run, Record]:
     """The best run that the settings allow us to find. With `init`, the one run from those parameters."""
     rng = np.random.default_rng(settings.seed)
     if init is not None or model.has_one_optimum:
         start = model.start(rng, 1) if init is None else init[np.newaxis]
-        (run,) = climb(model, source, start, settings, watch=watch)
+        (run,) = climb(model, source, start, settings, watcher=watcher)
         return run, Record(settings, run.history, run.converged)
     with progress.stage():
         return _Search(model, source, settings, rng).finish()
@@ -83,21 +83,30 @@ def best_of_teams(
     n_teams, n_starts, size = starts.shape
     starts = starts.reshape(-1, size)
     if rng is not None:
-        starts = _warmed(model, source, starts, rng, _WEAKEST_FOR_STARTS)
+        starts = _warmed(model, source, starts, settings, rng, _WEAKEST_FOR_STARTS)
     runs = climb(model, source, starts, settings, teams=np.arange(n_teams).repeat(n_starts))
     teams = (runs[first : first + n_starts] for first in range(0, len(runs), n_starts))
     return [max(team, key=lambda run: run.objective) for team in teams]
 
 
 def _warmed(
-    model: Model[Block], source: Source[Block], params: Floats, rng: np.random.Generator, weakest: float
+    model: Model[Block],
+    source: Source[Block],
+    params: Floats,
+    settings: Settings,
+    rng: np.random.Generator,
+    weakest: float,
 ) -> Floats:
     """A few steps under a fading prior, which keeps probabilities off 0 while the classes take shape."""
     strengths = weakest ** rng.random((len(params), 1))
-    for fading in _FADING:
-        params = model.maximize(
-            params, model.soften(evaluate(model, source, params).counts, fading * strengths)
-        )
+    point = evaluate(model, source, params)
+    journal, state = checkpoint.begin(settings, partial(first_pass, model, point))
+    params, done = state.get("params", params), int(state.get("steps", 0))
+    for step in range(done, len(_FADING)):
+        counts = (evaluate(model, source, params) if step else point).counts
+        params = model.maximize(params, model.soften(counts, _FADING[step] * strengths))
+        if journal is not None:
+            journal.keep({"params": params, "steps": np.array(step + 1.0)})
     return params
 
 
@@ -161,7 +170,7 @@ class _Search(Generic[Block]):
         objectives = []
         for batch in np.array_split(starts, min(len(starts), 1 + starts.size // _MOST_CELLS)):
             if self.settings.accelerate:
-                batch = _warmed(self.model, self.source, batch, self.rng, weakest)
+                batch = _warmed(self.model, self.source, batch, self.settings, self.rng, weakest)
             runs = climb(self.model, self.source, batch, self.settings, self.objective)
             self.spent += self.pass_work * sum(len(run.history) + len(_FADING) for run in runs)
             leader = max(runs, key=lambda run: run.objective)

@@ -1,14 +1,15 @@
 """The scikit-learn face that the families share. An estimator holds settings and wraps a result."""
 
-from collections.abc import Sequence
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from halfseen.data.frames import as_piece, as_table, library_of
+from halfseen.data.frames import as_piece, as_table, is_lazy, library_of
 from halfseen.data.table import Table
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
@@ -16,6 +17,7 @@ from halfseen.errors import InputError
 from halfseen.families.presentation import Presentable
 
 Fitted = TypeVar("Fitted")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Estimator(Presentable, BaseEstimator, Generic[Fitted]):  # type: ignore[misc]
@@ -54,15 +56,39 @@ class Estimator(Presentable, BaseEstimator, Generic[Fitted]):  # type: ignore[mi
     def _new_rows(self, X: Any, sample_weight: Any = None, beside: pl.DataFrame | None = None) -> Table:
         """A frame's columns go by name, and an array's are those of the training table, in order."""
         self._fitted()
+        names = None
         if not hasattr(X, "columns"):
-            X = as_piece(X)
-            if len(X.names) != self.n_features_in_:
+            X = X if is_lazy(X) else as_piece(X)
+            width = X.shape[-1] if is_lazy(X) else len(X.names)
+            if width != self.n_features_in_:
                 raise InputError(
-                    f"X has {len(X.names)} features, but {type(self).__name__} is expecting "
+                    f"X has {width} features, but {type(self).__name__} is expecting "
                     f"{self.n_features_in_} features as input. Pass a frame to have columns matched by name."
                 )
-            X = X.renamed(tuple(getattr(self, "feature_names_in_", X.names)))
-        return as_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs)
+            names = tuple(getattr(self, "feature_names_in_", ())) or None
+        return as_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs, names=names)
+
+    def _for_workers(self) -> Self:
+        """With nothing of the training rows, and one thread, since Dask has its own."""
+        light = self.from_result(self._fitted())
+        for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+            setattr(light, name, getattr(self, name))
+        light.n_jobs = 1
+        return light
+
+
+def by_partition(method: Method) -> Method:
+    """For a method with a result for each row: given a Dask collection, it returns one, and computes nothing yet."""
+
+    @wraps(method)
+    def dispatched(self: Estimator[Any], X: Any, *arguments: Any, **options: Any) -> Any:
+        if not is_lazy(X):
+            return method(self, X, *arguments, **options)
+        from halfseen.data.lazy import lazily
+
+        return lazily(getattr(self._for_workers(), method.__name__), X, arguments, options)
+
+    return cast(Method, dispatched)
 
 
 class EMEstimator(Estimator[Fitted]):

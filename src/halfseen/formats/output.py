@@ -4,10 +4,27 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import gettempdir
 
 from halfseen.errors import InputError
+from halfseen.formats.folders import members
 
 PathLike = str | os.PathLike[str]
+
+
+class NoRoomError(OSError):
+    """The temporary folder takes no more."""
+
+
+@contextmanager
+def temporary_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise NoRoomError(
+            f"Cannot keep the data in the temporary folder {gettempdir()}: {error.strerror or error}. "
+            "Make room there, or name a larger folder in the environment variable TMPDIR."
+        ) from error
 
 
 @contextmanager
@@ -32,7 +49,7 @@ def whole_file(path: PathLike) -> Iterator[Path]:
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Refuse, before any work is done, an output that would replace another file in use or has no folder."""
-    sources = [Path(path).expanduser() for path in inputs if path is not None]
+    sources = [Path(file).expanduser() for path in inputs if path is not None for file in members(str(path))]
     taken: set[Path] = set()
     for output in (Path(path).expanduser() for path in outputs if path is not None):
         if output.is_dir():

@@ -5,16 +5,20 @@ import io
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO, cast
 
 import numpy as np
 
 from halfseen.errors import InputError
-from halfseen.formats.output import PathLike
+from halfseen.formats.output import NoRoomError, PathLike, temporary_room
 
 MOST_UNZIPPED_BYTES = 2**30
+_MOST_ZIP_RATIO = 100  # of a gzip file that unzips to more
+_MOST_HELD_BYTES = 2**27  # of a stream; a longer one waits in a temporary file
 _GZIP_MARK = b"\x1f\x8b"
 
 
@@ -26,16 +30,57 @@ def source_name(path: PathLike) -> str:
 @contextmanager
 def open_bytes(path: PathLike) -> Iterator[BinaryIO]:
     """A seekable stream of a file, or of standard input for `-`; unzipped if it is gzip."""
+    name = source_name(path)
     try:
-        with (
-            io.BytesIO(sys.stdin.buffer.read())
-            if str(path) == "-"
-            else Path(path).expanduser().open("rb") as file
-        ):
-            stream: BinaryIO = file if file.seekable() else io.BytesIO(file.read())
-            yield _unzipped(stream, source_name(path)) if peek(stream, 2) == _GZIP_MARK else stream
+        with ExitStack() as closing:
+            is_piped = str(path) == "-"
+            stream = (
+                sys.stdin.buffer if is_piped else closing.enter_context(Path(path).expanduser().open("rb"))
+            )
+            if is_piped or not stream.seekable():
+                stream = closing.enter_context(_spooled(_blocks(stream)))
+            if peek(stream, 2) == _GZIP_MARK:
+                stream = closing.enter_context(_spooled(_unzipped(stream, name)))
+            yield stream
+    except NoRoomError:
+        raise
     except OSError as error:
-        raise InputError(f"Cannot read {source_name(path)}: {error.strerror or error}.") from error
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+
+
+def plain_file(stream: BinaryIO) -> Path | None:
+    """Where any process finds these very bytes, if anywhere."""
+    return Path(stream.name).resolve() if isinstance(stream, io.BufferedReader) else None
+
+
+def seen_here(path: Path) -> Path:
+    if not path.exists():
+        raise InputError(f"Cannot read {path}: it is not there. Every worker must see it under this path.")
+    return path
+
+
+def by_lines(stream: BinaryIO, name: str, encoding: str | None, glance: int) -> tuple[BinaryIO, str | None]:
+    """A stream that can be cut at each byte 10, and its encoding. Other text is converted in memory."""
+    start = peek(stream, glance)
+    if b"\0" in start or b"\n" not in start:
+        return io.BytesIO(as_utf8(stream.read(), name, encoding)), None
+    return stream, encoding
+
+
+@dataclass(frozen=True)
+class Span:
+    """Whole lines of a plain file, for another process to read."""
+
+    path: Path
+    start: int
+    stop: int
+    name: str
+    encoding: str | None
+
+    def read(self) -> bytes:
+        with open_bytes(seen_here(self.path)) as stream:
+            stream.seek(self.start)
+            return as_utf8(stream.read(self.stop - self.start), self.name, self.encoding)
 
 
 def peek(stream: BinaryIO, size: int) -> bytes:
@@ -101,13 +146,27 @@ def check_unzipped_size(size: int, name: str) -> None:
         raise InputError(f"{name} unzips to more than the limit of {limit}. Give it as a plain text file.")
 
 
-def _unzipped(zipped: BinaryIO, name: str) -> BinaryIO:
-    content = io.BytesIO()
+def _blocks(stream: BinaryIO) -> Iterator[bytes]:
+    return iter(lambda: stream.read(2**22), b"")
+
+
+@contextmanager
+def _spooled(blocks: Iterator[bytes]) -> Iterator[BinaryIO]:
+    with SpooledTemporaryFile(_MOST_HELD_BYTES) as content:
+        for block in blocks:
+            with temporary_room():
+                content.write(block)
+                content.flush()
+        content.seek(0)
+        yield cast(BinaryIO, content)
+
+
+def _unzipped(zipped: BinaryIO, name: str) -> Iterator[bytes]:
     try:
         with gzip.open(zipped) as stream:
-            while content.write(stream.read(2**22)):
-                check_unzipped_size(content.tell(), name)
+            for block in _blocks(cast(BinaryIO, stream)):
+                if stream.tell() > _MOST_ZIP_RATIO * zipped.tell():
+                    check_unzipped_size(stream.tell(), name)
+                yield block
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{name} is a damaged gzip file ({error}). Fetch or make it again.") from error
-    content.seek(0)
-    return content

@@ -1,10 +1,8 @@
 """Columns of cells as written, in the narrowest type that loses nothing: integer, Enum or String."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
-from itertools import groupby
-from operator import attrgetter
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import polars as pl
@@ -22,6 +20,14 @@ class Piece(NamedTuple):
     cells: pl.DataFrame
     schema: Schema
     """Kept beside the frame, which is slow to list the Enums of thousands of columns."""
+
+
+Job = Callable[[], Piece]
+"""Picklable, so that another process can do the reading."""
+
+
+def as_job(piece: Piece) -> Job:
+    return partial(Piece, *piece)
 
 
 def frame_of(rows: Sequence[Sequence[str]], names: list[str]) -> pl.DataFrame:
@@ -43,12 +49,6 @@ def narrowed(cells: pl.DataFrame, earlier: Schema) -> Piece:
     }
     casts = [pl.nth(place).cast(dtype) for place, dtype in enumerate(schema.values())]
     return Piece(cells.select(casts), earlier if schema == earlier else schema)
-
-
-def joined_alike(pieces: Iterable[Piece]) -> list[pl.DataFrame]:
-    """As few frames as the changes of type allow."""
-    runs = groupby(pieces, key=attrgetter("schema"))
-    return [pl.concat([piece.cells for piece in run]) for _, run in runs]
 
 
 def integer_type(lowest: int, highest: int) -> pl.DataType:

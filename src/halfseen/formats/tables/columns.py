@@ -1,111 +1,203 @@
-"""Tidy a table, given in pieces, column by column, and say what was changed."""
+"""Decide how each column of a table is tidied, and say what that changes."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from halfseen.errors import counted, listing, note
 from halfseen.formats.spelling import MISSING_KEYS
-from halfseen.formats.tables.census import Census, Part, take_census
+from halfseen.formats.tables.census import Census, take_census
 from halfseen.formats.tables.doubts import Doubt, may_hold_code, refuse_doubts, suspect_codes
-from halfseen.formats.tables.numerals import as_numbers, whole_if_possible
+from halfseen.formats.tables.inquiry import Cells, Inquiry, Part, Stretch, Stretches, settle
+from halfseen.formats.tables.numerals import Numbers, numbers_in, whole_if_possible
 from halfseen.formats.tables.reading import Reading, Treatment
-from halfseen.formats.tables.tidy import Changes, decide
+from halfseen.formats.tables.tidy import Changes, Rule, decide
 
 _LONGEST_MARKER = max(map(len, MISSING_KEYS))
+_ENDS = 200
+
+_Verdict = tuple[Rule | Cells, Changes]
 
 
-def tidied(
-    pieces: Sequence[pl.DataFrame], name: str, reading: Reading, ordered: Collection[str]
-) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Tidying:
+    """What becomes of each column. Every stretch comes out with the same types."""
+
+    ways: dict[str, Rule | Cells]
+
+    def __call__(self, stretch: Stretch) -> pl.DataFrame:
+        columns, by_rule = {}, []
+        for place, ((name, way), part) in enumerate(zip(self.ways.items(), stretch.parts, strict=True)):
+            if isinstance(way, Rule):
+                by_rule.append(way.applied(pl.nth(place), part).alias(name))
+            else:
+                columns[name] = way(part)
+        columns |= stretch.cells.select(by_rule).to_dict() if by_rule else {}
+        return pl.DataFrame({name: columns[name] for name in self.ways})
+
+
+def tidying_of(stretches: Stretches, name: str, reading: Reading, ordered: Collection[str]) -> Tidying:
     """`ordered` names the Enum columns whose order the file declares."""
     rule_for = cache(decide)  # the items of a wide table mostly share their answers
-    treatments = reading.treatments(dict.fromkeys(pieces[0].columns))
-    columns: dict[str, pl.Series] = {}
-    changes: dict[str, Changes] = {}
-    by_rule: list[list[pl.Expr]] = [[] for _ in pieces]
-    for place, ((column, treatment), *cells) in enumerate(zip(treatments.items(), *pieces, strict=True)):
-        parts = list(map(Part, cells))
-        if treatment.text:
-            columns[column] = _joined_as_text(parts).replace("", None)
-        elif all(part.dtype.is_numeric() for part in parts):
-            columns[column], changes[column] = _tidied_numbers(_joined_as_numbers(parts), treatment)
-        elif (census := take_census(parts)) is None:
-            columns[column], changes[column] = _tidied_names(_joined_as_text(parts), treatment)
-        else:
-            rule = rule_for(census, treatment)
-            rule = rule.in_order(parts[0].spellings) if column in ordered else rule
-            changes[column] = rule.changes
-            for expressions, part in zip(by_rule, parts, strict=True):
-                expressions.append(rule.applied(pl.nth(place), part).alias(column))
+    treatments = reading.treatments(dict.fromkeys(next(stretches.gather(attrgetter("cells.columns")))))
+    inquiries = [_tidied(treatment, rule_for, column in ordered) for column, treatment in treatments.items()]
+    verdicts = dict(zip(treatments, settle(stretches, inquiries), strict=True))
+    changes = {column: change for column, (_, change) in verdicts.items()}
     refuse_doubts(name, {column: change.doubts for column, change in changes.items()})
     _note_changes(name, {column: change for column, change in changes.items() if treatments[column].used})
-    columns |= pl.concat(map(pl.DataFrame.select, pieces, by_rule)).to_dict()
-    return pl.DataFrame({column: columns[column] for column in treatments})
+    return Tidying({column: way for column, (way, _) in verdicts.items()})
 
 
-def _joined_as_text(parts: list[Part]) -> pl.Series:
-    return pl.concat([part.cells.cast(pl.String) for part in parts])
+class _Glance(NamedTuple):
+    dtype: pl.DataType
+    filled: int
+    spellings: tuple[str, ...] | None
+    """None of numbers."""
+    extremes: tuple[Any, ...]
 
 
-def _joined_as_numbers(parts: list[Part]) -> pl.Series:
-    if len(parts) == 1:
-        return parts[0].cells
-    return pl.concat([part.cells.to_frame() for part in parts], how="vertical_relaxed").to_series()
+def _glance(part: Part) -> _Glance:
+    if part.dtype.is_numeric():
+        return _Glance(part.dtype, part.filled, None, _extremes(part.cells))
+    return _Glance(part.dtype, part.filled, part.spellings, ())
 
 
-def _tidied_numbers(cells: pl.Series, treatment: Treatment) -> tuple[pl.Series, Changes]:
-    blanked = []
-    for code in sorted(code for code in treatment.missing if not isinstance(code, str) and abs(code) < 2**53):
-        if (is_code := cells.cast(pl.Float64) == code).any():
-            cells = cells.set(is_code.fill_null(False), None)
-            blanked.append(str(code))
-    if cells.dtype.is_float():
-        cells = whole_if_possible(cells.fill_nan(None))
-    elif treatment.numeric and cells.dtype in (pl.Int8, pl.Int16):
-        cells = cells.cast(pl.Int64)
-    return cells, Changes(tuple(blanked), (), _doubts_among_numbers(cells, treatment))
+def _extremes(numbers: pl.Series) -> tuple[Any, ...]:
+    return () if (lowest := numbers.min()) is None else (lowest, numbers.max())
 
 
-def _doubts_among_numbers(cells: pl.Series, treatment: Treatment) -> tuple[Doubt, ...]:
-    filled = len(cells) - cells.null_count()
-    if not treatment.used or treatment.known is not None or not filled:
-        return ()
-    if not may_hold_code(cells.min(), cells.max()):  # type: ignore[arg-type]
-        return ()
-    values = cells.unique().drop_nulls().sort()
-    if len(values) == filled:
-        return ()
-    ends = [*values.head(200), *values.tail(200)]
+def _tidied(
+    treatment: Treatment, rule_for: Callable[[Census, Treatment], Rule], is_ordered: bool
+) -> Inquiry[_Verdict]:
+    text = Cells().then(pl.Series.cast, pl.String)
+    if treatment.text:
+        return text.then(_without, ("",)), Changes()
+    glances: Sequence[_Glance] = yield _glance
+    spellings: Sequence[Any] = [glance.spellings for glance in glances]
+    if all(own is None for own in spellings):
+        return (yield from _tidied_typed(glances, treatment))
+    if None in spellings:
+        spellings = yield attrgetter("spellings")
+    census = yield from take_census(spellings, sum(glance.filled for glance in glances))
+    if census is None:
+        return (yield from _tidied_names(text, treatment))
+    rule = rule_for(census, treatment)
+    return rule.in_order(chain(*spellings)) if is_ordered else rule, rule.changes
+
+
+def _tidied_typed(glances: Sequence[_Glance], treatment: Treatment) -> Inquiry[_Verdict]:
+    """A column that every piece holds as numbers, if not in the same type."""
+    cells, (dtype, *others) = Cells(), dict.fromkeys(glance.dtype for glance in glances)
+    if others:
+        empties = [pl.DataFrame(schema={"": each}) for each in (dtype, *others)]
+        dtype = pl.concat(empties, how="vertical_relaxed").dtypes[0]
+    dtype = pl.Int64() if treatment.numeric and dtype in (pl.Int8, pl.Int16) else dtype
+    if others or dtype != glances[0].dtype:
+        cells = cells.then(pl.Series.cast, dtype)
+    extremes = [glance.extremes for glance in glances] if dtype.is_integer() else None
+    return (yield from _tidied_numbers(Numbers(cells, dtype.is_integer()), treatment, extremes))
+
+
+def _tidied_numbers(
+    numbers: Numbers, treatment: Treatment, extremes: Sequence[tuple[Any, ...]] | None = None
+) -> Inquiry[_Verdict]:
+    """`extremes` are those of each piece, if they are known."""
+    cells = numbers.cells
+    codes = tuple(sorted(c for c in treatment.missing if not isinstance(c, str) and abs(c) < 2**53))
+    if codes and (codes := tuple(sorted(set(chain(*(yield from cells.each(_found, codes))))))):
+        cells, extremes = cells.then(_blanked, codes), None
+    if not numbers.are_whole:
+        cells = (yield from whole_if_possible(cells.then(pl.Series.fill_nan, None))).cells
+    doubts: tuple[Doubt, ...] = ()
+    if treatment.used and treatment.known is None:
+        ends = list(chain(*(extremes or (yield from cells.each(_extremes)))))
+        if ends and may_hold_code(min(ends), max(ends)):
+            doubts = yield from _doubts_among_numbers(cells, treatment)
+    return cells, Changes(tuple(map(str, codes)), (), doubts)
+
+
+def _found(numbers: pl.Series, codes: tuple[float, ...]) -> list[float]:
+    return [code for code in codes if (numbers.cast(pl.Float64) == code).any()]
+
+
+def _blanked(numbers: pl.Series, codes: tuple[float, ...]) -> pl.Series:
+    return numbers.set(numbers.cast(pl.Float64).is_in(list(map(float, codes))).fill_null(False), None)
+
+
+def _doubts_among_numbers(cells: Cells, treatment: Treatment) -> Inquiry[tuple[Doubt, ...]]:
+    by_piece, counts = zip(*(yield from cells.each(_ends)), strict=True)
+    ends = _ends(pl.concat(by_piece))[0].to_list()
     codes = [
-        str(code) for code in suspect_codes(ends, filled, treatment.numeric) if code not in treatment.keep
+        str(code)
+        for code in suspect_codes(ends, sum(counts), treatment.numeric)
+        if code not in treatment.keep
     ]
-    return (Doubt(tuple(codes)),) if codes else ()
+    if not codes or (yield from _are_distinct(cells.then(pl.Series.drop_nulls))):
+        return ()
+    return (Doubt(tuple(codes)),)
 
 
-def _tidied_names(written: pl.Series, treatment: Treatment) -> tuple[pl.Series, Changes]:
+def _ends(numbers: pl.Series) -> tuple[pl.Series, int]:
+    """The lowest and highest values, and the number of cells that are filled."""
+    values = numbers.unique().drop_nulls().sort()
+    return pl.concat([values.head(_ENDS), values.tail(_ENDS)]), numbers.count()
+
+
+def _are_distinct(cells: Cells) -> Inquiry[bool]:
+    """Only a column that repeats nothing within any piece is brought together, as hashes."""
+    if not all(by_piece := (yield from cells.each(_has_no_repeat))):
+        return False
+    return len(by_piece) == 1 or _has_no_repeat(pl.concat((yield from cells.each(pl.Series.hash))))
+
+
+def _has_no_repeat(cells: pl.Series) -> bool:
+    return cells.n_unique() == len(cells)
+
+
+def _tidied_names(written: Cells, treatment: Treatment) -> Inquiry[_Verdict]:
     """A column with many distinct cells: its blanks and its numbers are recognised, but nothing is merged."""
-    cells = written.str.strip_chars()
-    short = cells if treatment.missing else cells.filter(cells.str.len_bytes() <= _LONGEST_MARKER)
-    markers = short.filter(short.str.to_lowercase().is_in([*MISSING_KEYS, *map(str, treatment.missing)]))
-    rule = decide(Census(tuple(markers.unique().sort()), 0), replace(treatment, used=True))
-    blanks = [spelling for spelling, value in rule.values.items() if value is None]
-    cells = cells.replace(blanks, None) if blanks else cells
+    cells = written.then(_stripped)
+    markers = sorted(set(chain(*(yield from cells.each(_markers, treatment.missing)))))
+    rule = decide(Census(tuple(markers), 0), replace(treatment, used=True))
+    if blanks := tuple(spelling for spelling, value in rule.values.items() if value is None):
+        cells = cells.then(_without, blanks)
     declares_text = any(isinstance(category, str) for category in treatment.known or ())
-    numbers = None if declares_text else as_numbers(cells)
-    if numbers is not None and (treatment.numeric or not _merges_ids(cells, numbers)):
-        numbers, changes = _tidied_numbers(numbers, treatment)
-        return numbers, replace(changes, blanked=rule.changes.blanked + changes.blanked)
+    numbers = None if declares_text else (yield from numbers_in(cells))
+    if numbers is not None and (treatment.numeric or not (yield from _merges_ids(cells, numbers))):
+        way, changes = yield from _tidied_numbers(numbers, treatment)
+        return way, replace(changes, blanked=rule.changes.blanked + changes.blanked)
     return (cells, rule.changes) if treatment.used else (written, Changes())
 
 
-def _merges_ids(cells: pl.Series, numbers: pl.Series) -> bool:
+def _stripped(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars()
+
+
+def _without(cells: pl.Series, blanks: tuple[str, ...]) -> pl.Series:
+    return cells.replace(list(blanks), None)
+
+
+def _markers(cells: pl.Series, missing: Collection[object]) -> list[str]:
+    short = cells if missing else cells.filter(cells.str.len_bytes() <= _LONGEST_MARKER)
+    return (
+        short.filter(short.str.to_lowercase().is_in([*MISSING_KEYS, *map(str, missing)])).unique().to_list()
+    )
+
+
+def _merges_ids(cells: Cells, numbers: Numbers) -> Inquiry[bool]:
     """Persons 1.1 and 1.10 of household 1 are not the same number."""
-    if numbers.dtype.is_integer() or not cells.str.ends_with("0").any():
+    if numbers.are_whole or not any((yield from cells.each(_has_final_zero))):
         return False
-    return numbers.n_unique() < len(cells) == cells.n_unique()
+    return (yield from _are_distinct(cells)) and not (yield from _are_distinct(numbers.cells))
+
+
+def _has_final_zero(cells: pl.Series) -> bool:
+    return cells.str.ends_with("0").any()
 
 
 def _note_changes(name: str, changes: dict[str, Changes]) -> None:

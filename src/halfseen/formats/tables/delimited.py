@@ -5,24 +5,25 @@ into the narrow types that the rows so far suggest. It forgives too much, so its
 the bytes, and a piece that fails goes back to the `csv` module, which can name the line.
 """
 
-import io
 import re
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
 from halfseen.errors import InputError, counted
-from halfseen.formats.tables.cells import Piece, Schema, frame_of, narrowed
+from halfseen.formats.tables.cells import Job, Piece, Schema, as_job, frame_of, narrowed
 from halfseen.formats.tables.dialect import WHITESPACE, Dialect, Record, dialect_of, find_dialect
 from halfseen.formats.tables.formulas import holds_escapes, unescaped
 from halfseen.formats.tables.layout import Layout, find_layout, is_blank
 from halfseen.formats.tables.reading import Reading
-from halfseen.formats.text import as_utf8, peek
+from halfseen.formats.text import Span, as_utf8, by_lines, plain_file
 
 FIRST_PIECE_BYTES = 2**17
 PIECE_BYTES = 2**23
@@ -34,28 +35,25 @@ _NEWLINE, _QUOTE, _ZERO = b'\n"0'
 
 class DelimitedFile:
     def __init__(self, stream: BinaryIO, name: str, reading: Reading) -> None:
-        start = peek(stream, FIRST_PIECE_BYTES)
-        if reading.encoding or b"\0" in start or b"\n" not in start:  # it cannot be cut at each byte 10
-            stream = io.BytesIO(as_utf8(stream.read(), name, reading.encoding))
-        self._name, self._chunks = name, _chunks(stream, name)
+        self._stream, encoding = by_lines(stream, name, reading.encoding, FIRST_PIECE_BYTES)
+        self._encoding, self._chunks = encoding, _chunks(self._stream, name, encoding)
         self._raw_text = dict.fromkeys(reading.text, pl.String())
         self._head = next(self._chunks, b"")
         text = self._head.decode()
-        self._dialect = find_dialect(text, reading.separator)
-        self._records = self._dialect.records(text, name)
+        dialect = find_dialect(text, reading.separator)
+        self._records = dialect.records(text, name)
         self.layout: Layout = find_layout(self._records, name, reading, _quoted_line(text))
+        self._parser = _Parser(name, dialect, self.layout, self._head.startswith(b'"'))
 
     def pieces(self) -> Iterator[Piece]:
         """The cells as written, with empty ones null. A column's type may differ from piece to piece."""
-        cells = self._frame([record for record in self._records if record[0] >= self.layout.first_line])
-        first = narrowed(unescaped(cells) if holds_escapes(self._head) else cells, self._raw_text)
-        yield first
+        yield (first := self._first())
         schema, line = first.schema, 1 + self._head.count(b"\n")
         # While Polars parses one chunk, the next is read and the last is checked.
         with ThreadPoolExecutor(_CHUNKS_AT_ONCE) as pool:
             pending: deque[tuple[Schema, Future[Piece]]] = deque()
             for chunk in self._chunks:
-                pending.append((schema, pool.submit(self._parsed, chunk, schema, line)))
+                pending.append((schema, pool.submit(self._parser.parsed, chunk, schema, line)))
                 line += _count(chunk, _NEWLINE)
                 if len(pending) == _CHUNKS_AT_ONCE or len(chunk) < PIECE_BYTES // 4:
                     tried, future = pending.popleft()
@@ -63,12 +61,37 @@ class DelimitedFile:
                     schema = schema if piece.schema is tried else piece.schema
             yield from (future.result() for _, future in pending)
 
+    def jobs(self) -> Iterator[Job]:
+        """The same pieces, to be parsed elsewhere. Those of a plain file are read there too."""
+        yield as_job(first := self._first())
+        path, start, line = plain_file(self._stream), self._stream.tell(), 1 + self._head.count(b"\n")
+        for chunk in self._chunks:
+            stop = self._stream.tell()
+            text = chunk if path is None else Span(path, start, stop, self._parser.name, self._encoding)
+            yield partial(self._parser.parsed, text, first.schema, line)
+            start, line = stop, line + _count(chunk, _NEWLINE)
+
+    def _first(self) -> Piece:
+        cells = self._parser.frame(
+            [record for record in self._records if record[0] >= self.layout.first_line]
+        )
+        return narrowed(unescaped(cells) if holds_escapes(self._head) else cells, self._raw_text)
+
+
+@dataclass(frozen=True)
+class _Parser:
+    name: str
+    dialect: Dialect
+    layout: Layout
+    starts_quoted: bool
+
     def _dialect_for(self, chunk: bytes) -> Dialect:
         """In tab-separated text, the first stray quote may come late."""
-        undecided = self._dialect == Dialect("\t") and not self._head.startswith(b'"')
-        return dialect_of(chunk.decode(), "\t") if undecided and b'"' in chunk else self._dialect
+        undecided = self.dialect == Dialect("\t") and not self.starts_quoted
+        return dialect_of(chunk.decode(), "\t") if undecided and b'"' in chunk else self.dialect
 
-    def _parsed(self, chunk: bytes, schema: Schema, line: int) -> Piece:
+    def parsed(self, text: bytes | Span, schema: Schema, line: int) -> Piece:
+        chunk = text if isinstance(text, bytes) else text.read()
         dialect = self._dialect_for(chunk)
         escapes = holds_escapes(chunk)
         if not escapes and (cells := _by_polars(chunk, dialect, schema)) is not None:
@@ -76,10 +99,10 @@ class DelimitedFile:
         compact = _without_empty_lines(chunk) if len(schema) > 1 else chunk
         cells = _by_polars(compact, dialect, dict.fromkeys(schema, pl.String()))
         if cells is None:
-            cells = self._frame(dialect.records(chunk.decode(), self._name, line))
+            cells = self.frame(dialect.records(chunk.decode(), self.name, line))
         return narrowed(unescaped(cells) if escapes else cells, schema)
 
-    def _frame(self, records: list[Record]) -> pl.DataFrame:
+    def frame(self, records: list[Record]) -> pl.DataFrame:
         width = self.layout.width
         rows = [cells if len(cells) == width else self._fitted(line, cells) for line, cells in records]
         return frame_of([row for row in rows if row], self.layout.names)
@@ -97,13 +120,13 @@ class DelimitedFile:
             else "Give every column a cell, with ? for a blank"
         )
         raise InputError(
-            f"{self._name}, line {line}: the row has {counted(len(cells), 'cell')}, but the table has "
-            f"{counted(width, 'column')}. {remedy}. If {self._dialect.separator!r} is not the separator, "
+            f"{self.name}, line {line}: the row has {counted(len(cells), 'cell')}, but the table has "
+            f"{counted(width, 'column')}. {remedy}. If {self.dialect.separator!r} is not the separator, "
             "name it with --separator (separator= in Python)."
         )
 
 
-def _chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
+def _chunks(stream: BinaryIO, name: str, encoding: str | None) -> Iterator[bytes]:
     """Whole rows as UTF-8. The first chunks are small, since the types of the columns are still settling."""
     size, start = FIRST_PIECE_BYTES, 0
     while True:
@@ -117,7 +140,7 @@ def _chunks(stream: BinaryIO, name: str) -> Iterator[bytes]:
         while in_quotes and stream.tell() < start + size + LONGEST_CELL and (line := stream.readline()):
             parts.append(line)
             in_quotes ^= line.count(b'"') % 2
-        yield as_utf8(b"".join(parts), name)
+        yield as_utf8(b"".join(parts), name, encoding)
         size, start = min(8 * size, PIECE_BYTES), stream.tell()
 
 

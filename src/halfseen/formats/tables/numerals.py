@@ -1,6 +1,10 @@
 """A column of text as numbers, if all of it is numbers in one convention."""
 
+from typing import NamedTuple
+
 import polars as pl
+
+from halfseen.formats.tables.inquiry import Cells, Held, Inquiry, Stretch, settle
 
 _WHOLE = "(?:0|[1-9][0-9]*)"
 _EXPONENT = "(?:[eE][+-]?[0-9]{1,2}|[eE][+-][0-9]{3})?"
@@ -12,52 +16,119 @@ _GROUPINGS = {",": r"\.", r"\.": ",", "[ '’\u00a0\u202f]": "[.,]"}
 _GLANCE = 200
 
 
+class Numbers(NamedTuple):
+    cells: Cells
+    are_whole: bool
+
+
 def as_numbers(cells: pl.Series) -> pl.Series | None:
+    """`numbers_in` one series."""
+    stretch = Stretch(cells.to_frame(), 0, 0)
+    (numbers,) = settle(Held([stretch]), [numbers_in(Cells())])
+    return None if numbers is None else numbers.cells(stretch.parts[0])
+
+
+def numbers_in(cells: Cells) -> Inquiry[Numbers | None]:
     """Integers or floats. None for codes such as 0110, and for IDs that are too long for a number."""
-    if cells.head(_GLANCE).str.contains(r"[^0-9eE+−.,'’\s-]").any():
+    looks = yield from cells.each(_look)
+    if any(look.has_words for look in looks):
         return None
-    if not cells.str.contains(_PLAIN).all():
-        cells = _ungrouped(cells.str.replace_all("−", "-", literal=True))
-        if not cells.str.contains(_PLAIN).all():
+    if not all(look.is_plain for look in looks):
+        cells = yield from _ungrouped(cells.then(_replaced, "−", "-"))
+        looks = yield from cells.each(_look)
+        if not all(look.is_plain for look in looks):
             return None
-    integers = cells.cast(pl.Int64, strict=False)
-    if integers.null_count() == cells.null_count():
-        return integers
-    if cells.str.contains(_BEYOND_FLOAT).any():
+    if not any(look.n_marked for look in looks):
+        return Numbers(cells.then(pl.Series.cast, pl.Int64), True)
+    if any(look.is_beyond_float for look in looks):
         return None
-    marked = cells.filter(integers.is_null()).drop_nulls()
-    if all(some.str.contains(_FRACTION_OR_THOUSANDS).all() for some in (marked.head(_GLANCE), marked)):
-        return _fractions_or_thousands(cells, marked, integers.drop_nulls())
-    return _floats(cells)
+    if all(look.may_be_thousands for look in looks):
+        return (yield from _fractions_or_thousands(cells, sum(look.n_marked for look in looks)))
+    return (yield from _floats(cells))
 
 
-def whole_if_possible(floats: pl.Series) -> pl.Series:
-    whole = (floats == floats.floor()).all() and (floats.abs() < 2**53).all()
-    return floats.cast(pl.Int64) if whole else floats
+def whole_if_possible(floats: Cells) -> Inquiry[Numbers]:
+    are_whole = all((yield from floats.each(_are_whole)))
+    return Numbers(floats.then(pl.Series.cast, pl.Int64) if are_whole else floats, are_whole)
 
 
-def _floats(cells: pl.Series) -> pl.Series | None:
+class _Look(NamedTuple):
+    has_words: bool = False
+    is_plain: bool = False
+    n_marked: int = 0
+    """The cells that are no integers."""
+    is_beyond_float: bool = False
+    may_be_thousands: bool = True
+
+
+def _look(cells: pl.Series) -> _Look:
+    if cells.head(_GLANCE).str.contains(r"[^0-9eE+−.,'’\s-]").any():
+        return _Look(has_words=True)
+    if not cells.str.contains(_PLAIN).all():
+        return _Look()
+    marked = _marked(cells)
+    is_long = (cells.str.len_bytes() >= 16).any() and cells.str.contains(_BEYOND_FLOAT).any()
+    is_doubtful = all(
+        some.str.contains(_FRACTION_OR_THOUSANDS).all() for some in (marked.head(_GLANCE), marked)
+    )
+    return _Look(False, True, len(marked), is_long, is_doubtful)
+
+
+def _marked(cells: pl.Series) -> pl.Series:
+    return cells.filter(cells.cast(pl.Int64, strict=False).is_null()).drop_nulls()
+
+
+def _are_whole(floats: pl.Series) -> bool:
+    return (floats == floats.floor()).all() and (floats.abs() < 2**53).all()
+
+
+def _floats(cells: Cells) -> Inquiry[Numbers | None]:
+    floats = cells.then(_as_floats)
+    return (yield from whole_if_possible(floats)) if all((yield from floats.each(_are_finite))) else None
+
+
+def _as_floats(cells: pl.Series) -> pl.Series:
     floats = cells.cast(pl.Float64, strict=False)
-    if floats.null_count() > cells.null_count():
-        floats = cells.str.replace(",", ".", literal=True).cast(pl.Float64)
-    return whole_if_possible(floats) if floats.is_finite().all() else None
+    return _replaced(cells, ",", ".").cast(pl.Float64) if floats.null_count() > cells.null_count() else floats
 
 
-def _ungrouped(cells: pl.Series) -> pl.Series:
-    for group, mark in _GROUPINGS.items():
-        grouped = rf"^[+-]?(?:{_WHOLE}|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)(?:{mark}[0-9]+)?$"
-        if cells.str.contains(grouped).all():
-            return cells.str.replace_all(group, "").str.replace(",", ".", literal=True)
+def _are_finite(floats: pl.Series) -> bool:
+    return floats.is_finite().all()
+
+
+def _replaced(cells: pl.Series, pattern: str, sign: str) -> pl.Series:
+    return cells.str.replace_all(pattern, sign)
+
+
+def _ungrouped(cells: Cells) -> Inquiry[Cells]:
+    fitting = yield from cells.each(_groupings)
+    for group in _GROUPINGS:
+        if all(group in own for own in fitting):
+            return cells.then(_replaced, group, "").then(_replaced, ",", ".")
     return cells
 
 
-def _fractions_or_thousands(cells: pl.Series, marked: pl.Series, integers: pl.Series) -> pl.Series | None:
+def _groupings(cells: pl.Series) -> list[str]:
+    return [
+        group
+        for group, mark in _GROUPINGS.items()
+        if cells.str.contains(
+            rf"^[+-]?(?:{_WHOLE}|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)(?:{mark}[0-9]+)?$"
+        ).all()
+    ]
+
+
+def _fractions_or_thousands(cells: Cells, n_marked: int) -> Inquiry[Numbers | None]:
     """Cells such as 1,200 or 1.200. They stay text if the whole numbers beside them do not settle it."""
-    sizes = integers.abs()
-    if (sizes >= 1000).any():
-        return _floats(cells)
-    # Whatever writes 419 without decimals would not write 1.200 for 1.2.
-    if (sizes >= 10).any() and marked.str.ends_with("0").any():
-        return cells.str.replace("[.,]", "").cast(pl.Int64)
-    unclear = marked.str.contains(",", literal=True).any() or (sizes >= 100).sum() > len(marked) / 2
-    return None if unclear else _floats(cells)
+    from_10, from_100, from_1000, zeros, commas = map(sum, zip(*(yield from cells.each(_clues)), strict=True))
+    if from_1000:
+        return (yield from _floats(cells))
+    if from_10 and zeros:  # whatever writes 419 without decimals would not write 1.200 for 1.2
+        return Numbers(cells.then(_replaced, "[.,]", "").then(pl.Series.cast, pl.Int64), True)
+    return None if commas or from_100 > n_marked / 2 else (yield from _floats(cells))
+
+
+def _clues(cells: pl.Series) -> list[int]:
+    sizes, marked = cells.cast(pl.Int64, strict=False).abs(), _marked(cells)
+    tests = (sizes >= 10, sizes >= 100, sizes >= 1000, marked.str.ends_with("0"), marked.str.contains(","))
+    return [int(test.sum()) for test in tests]

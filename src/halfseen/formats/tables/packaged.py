@@ -1,11 +1,10 @@
-"""Tables whose columns have types: Parquet, SPSS and Stata."""
+"""Tables whose columns have types: SPSS and Stata, and what they share with Parquet."""
 
 import io
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import BinaryIO
 
@@ -41,28 +40,7 @@ def as_format(name: str, kind: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name} as {kind} ({cause}). Save it again, or as CSV.") from error
 
 
-def read_parquet(stream: BinaryIO, name: str, reading: Reading) -> pl.DataFrame:
-    with as_format(name, "Parquet"):
-        table = _in_dictionary_order(pl.read_parquet(stream), stream)
-        if "row" not in table.columns:
-            table = table.rename({"__index_level_0__": "row"}, strict=False)  # the index of pandas
-        return _plainly_typed(table, name, reading)
-
-
-def _in_dictionary_order(table: pl.DataFrame, stream: BinaryIO) -> pl.DataFrame:
-    """Polars forgets the order of pandas' ordered categories and R's ordered factors. PyArrow knows it."""
-    if pl.Categorical not in table.dtypes or not find_spec("pyarrow"):
-        return table
-    file = import_module("pyarrow.parquet").ParquetFile(stream)
-    columns = {cells.name: cells for cells in table}
-    for field in file.schema_arrow:
-        if getattr(field.type, "ordered", False) and columns[field.name].dtype == pl.Categorical:
-            order = file.read([field.name]).column(0).combine_chunks().dictionary.to_pylist()
-            columns[field.name] = columns[field.name].cast(pl.String).cast(pl.Enum(order))
-    return pl.DataFrame(columns)
-
-
-def _plainly_typed(table: pl.DataFrame, name: str, reading: Reading) -> pl.DataFrame:
+def plainly_typed(table: pl.DataFrame, name: str, reading: Reading) -> pl.DataFrame:
     """Numbers, Enums and text."""
     check_width(table.width, name)
     columns = []
@@ -92,7 +70,7 @@ def read_labelled(stream: BinaryIO, name: str, reading: Reading, program: str) -
     read = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta
     with as_format(name, f"a file of {program}"):
         table, about = read(io.BytesIO(stream.read()), encoding=reading.encoding, output_format="polars")
-        table = _plainly_typed(table, name, reading)
+        table = plainly_typed(table, name, reading)
     treatments, labels = reading.treatments(table.columns), about.variable_value_labels
     return pl.DataFrame([_labelled(codes, labels.get(codes.name), treatments[codes.name]) for codes in table])
 

@@ -1,30 +1,15 @@
 """From a path to a tidy frame."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import BinaryIO
 
 import polars as pl
 
 from halfseen.arrays import Value
 from halfseen.errors import InputError, suggestion
 from halfseen.formats.output import PathLike
-from halfseen.formats.tables import packaged
-from halfseen.formats.tables.cells import joined_alike
-from halfseen.formats.tables.columns import tidied
-from halfseen.formats.tables.delimited import DelimitedFile
-from halfseen.formats.tables.header import shown
+from halfseen.formats.tables.files import TableFiles, joined
 from halfseen.formats.tables.reading import Reading
-from halfseen.formats.tables.sheets import read_sheet
-from halfseen.formats.tables.trimming import trimmed
-from halfseen.formats.text import open_bytes, peek, source_name
-
-_SIGNATURES = {
-    "Parquet": rb"PAR1[\x00-\x08\x0e-\x1f]",
-    "Excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-    "SPSS": rb"\$FL[23]",
-    "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00",
-}
+from halfseen.formats.text import source_name
 
 Names = str | Iterable[str]
 Codes = Value | Iterable[Value] | Mapping[str, Value | Iterable[Value]]
@@ -53,7 +38,7 @@ def read_table(
     """Read delimited text, Parquet, Excel, SPSS or Stata, with blanks and spellings tidied.
 
     Args:
-        path: A file, gzipped or not, or "-" for standard input.
+        path: A file, gzipped or not; a folder or a pattern of files with the same columns; or "-" for standard input.
         encoding: Needed for text that is not UTF-8, UTF-16 or Windows-1252.
         separator: One sign, or "tab" or "space". Found by default.
         header: Whether the first row names the columns. Found by default.
@@ -110,28 +95,5 @@ def _widened(cells: pl.Series) -> pl.Series:
 
 def _read(path: PathLike, reading: Reading) -> tuple[pl.DataFrame, set[str]]:
     """The table, and the columns whose order the file declares."""
-    name = source_name(path)
-    with open_bytes(path) as stream:
-        pieces, ordered = _pieces(stream, name, reading)
-    if not any(piece.height for piece in pieces):
-        raise InputError(
-            f"{name} has no rows below the names {shown(pieces[0].columns)}. Give a table with a row for "
-            "each case, or --no-header (header=False in Python) if those are answers."
-        )
-    return tidied(pieces, name, reading, ordered), ordered
-
-
-def _pieces(stream: BinaryIO, name: str, reading: Reading) -> tuple[list[pl.DataFrame], set[str]]:
-    start = peek(stream, 16)
-    kind = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, start)), None)
-    if kind is None:
-        file = DelimitedFile(stream, name, reading)
-        return trimmed(joined_alike(file.pieces()), file.layout, name), set()
-    if kind == "Excel":
-        table, layout = read_sheet(stream, name, reading)
-        return trimmed([table], layout, name), set()
-    if kind == "Parquet":
-        table = packaged.read_parquet(stream, name, reading)
-    else:
-        table = packaged.read_labelled(stream, name, reading, kind)
-    return [table], {cells.name for cells in table if cells.dtype == pl.Enum}
+    files = TableFiles(path, reading)
+    return joined(files.tidy_held(list(files.stretches()))), files.ordered

@@ -10,8 +10,9 @@ from halfseen.arrays import Value
 from halfseen.formats.spelling import MISSING_KEYS, answer_key, natural_order, plain_letters
 from halfseen.formats.tables import doubts
 from halfseen.formats.tables.cells import enum_of, integer_type
-from halfseen.formats.tables.census import Census, Part
+from halfseen.formats.tables.census import Census
 from halfseen.formats.tables.doubts import Doubt
+from halfseen.formats.tables.inquiry import Part
 from halfseen.formats.tables.numerals import as_numbers
 from halfseen.formats.tables.reading import Treatment
 
@@ -129,6 +130,7 @@ def _doubts(
 ) -> tuple[Doubt, ...]:
     groups = _spellings_by_key(texts)
     codes = [str(code) for code in doubts.suspect_codes(groups, rows, treatment.numeric)]
+    codes += [groups[key][0] for key in doubts.stray_marks(groups)]
     answers = [spellings[0] for spellings in groups.values()]
     codes += [marker for marker in blanked if doubts.may_be_abbreviation(marker, answers)]
     codes = [code for code in codes if answer_key(code) not in treatment.keep | treatment.missing]

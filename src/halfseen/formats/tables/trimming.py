@@ -1,30 +1,59 @@
 """Take out what a spreadsheet leaves around and between the answers."""
 
 from collections import Counter
-from itertools import accumulate
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
 from math import isclose
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from halfseen.errors import counted, listing, note
 from halfseen.formats.tables.cells import narrowed
+from halfseen.formats.tables.inquiry import Stretch, Stretches
 from halfseen.formats.tables.layout import Layout
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
 _COLUMNS_ASKED = 20
 
 
-def trimmed(pieces: list[pl.DataFrame], layout: Layout, name: str) -> list[pl.DataFrame]:
-    """Without empty nameless columns, spacers, repeats of the header, and a last row of totals."""
+def trimmed(stretches: Stretches, layout: Layout, name: str) -> Stretches:
+    """Without empty nameless columns, spacers, repeats of the header, and each file's last row of totals."""
     if layout.header:
         _note_renamed(layout.header, name)
-        pieces = _without_headers(pieces, layout.header, name)
-    pieces = _without_spacers(_without_empty_columns(pieces, layout), name)
-    pieces = [piece for piece in pieces if piece.height] or pieces[:1]
-    if pieces[-1].height and _ends_in_totals(pieces):
-        note(f"{name}: skipped the last row, which holds totals.")
-        pieces[-1] = _retyped(pieces[-1].head(-1))
-    return pieces
+        stretches = _without_headers(stretches, layout.header, name)
+    outlines = list(stretches.gather(_outline))
+    for trim in (partial(_without_empty_columns, layout), partial(_without_spacers, name)):
+        if (changed := trim(stretches, outlines)) is not stretches:
+            stretches, outlines = changed, list(changed.gather(_outline))
+    return _without_totals(name, stretches, outlines)
+
+
+class _Outline(NamedTuple):
+    file: int
+    number: int
+    height: int
+    nulls: tuple[int, ...]
+    last: tuple[Any, ...]
+
+
+def _outline(stretch: Stretch) -> _Outline:
+    cells = stretch.cells
+    last = tuple(part.cells[-1] for part in stretch.parts[:_COLUMNS_ASKED]) if cells.height else ()
+    nulls = tuple(cells.height - part.filled for part in stretch.parts)
+    return _Outline(stretch.file, stretch.number, cells.height, nulls, last)
+
+
+def _by_file(outlines: Sequence[_Outline]) -> list[list[_Outline]]:
+    filled = (outline for outline in outlines if outline.height)
+    return [list(own) for _, own in groupby(filled, attrgetter("file"))]
+
+
+def _null_counts(outlines: Sequence[_Outline]) -> list[int]:
+    return [sum(counts) for counts in zip(*(outline.nulls for outline in outlines), strict=True)]
 
 
 def _note_renamed(header: list[str], name: str) -> None:
@@ -32,79 +61,141 @@ def _note_renamed(header: list[str], name: str) -> None:
         note(f"{name}: several columns are named {listing(repeated)}; the later ones now end in _2, _3...")
 
 
-def _retyped(piece: pl.DataFrame) -> pl.DataFrame:
+def _retyped(stretch: Stretch, cells: pl.DataFrame) -> Stretch:
     """An Enum must not keep the categories of rows that are gone."""
-    return narrowed(piece.select(pl.all().cast(pl.String)), {}).cells
+    return replace(stretch, cells=narrowed(cells.select(pl.all().cast(pl.String)), {}).cells)
 
 
-def _null_counts(pieces: list[pl.DataFrame]) -> list[int]:
-    return [sum(counts) for counts in zip(*(piece.null_count().row(0) for piece in pieces), strict=True)]
-
-
-def _without_empty_columns(pieces: list[pl.DataFrame], layout: Layout) -> list[pl.DataFrame]:
+def _without_empty_columns(layout: Layout, stretches: Stretches, outlines: Sequence[_Outline]) -> Stretches:
     if not any(layout.unnamed):
-        return pieces
-    rows = sum(piece.height for piece in pieces)
-    filled = [nulls < rows for nulls in _null_counts(pieces)]
+        return stretches
+    rows = sum(outline.height for outline in outlines)
+    filled = [nulls < rows for nulls in _null_counts(outlines)]
     if layout.header is None:  # the others keep their numbers
         kept = list(range(1 + max((place for place in range(layout.width) if filled[place]), default=0)))
     else:
         kept = [place for place, unnamed in enumerate(layout.unnamed) if filled[place] or not unnamed]
-    return pieces if len(kept) == layout.width else [piece[:, kept] for piece in pieces]
+    return stretches if len(kept) == layout.width else stretches.map(partial(_only_columns, kept))
 
 
-def _without_headers(pieces: list[pl.DataFrame], header: list[str], name: str) -> list[pl.DataFrame]:
+def _only_columns(kept: list[int], stretch: Stretch) -> Stretch:
+    return replace(stretch, cells=stretch.cells[:, kept])
+
+
+def _without_headers(stretches: Stretches, header: list[str], name: str) -> Stretches:
     """Where files were joined, the names stand together in some rows, and nowhere else."""
     named = [(place, cell) for place, cell in enumerate(header[:_COLUMNS_ASKED]) if cell]
-    if len(named) < 2 or not any(_may_hold(piece, named) for piece in pieces):
-        return pieces
-    matches = [
-        [piece[:, place].cast(pl.String).eq_missing(cell) for place, cell in named] for piece in pieces
-    ]
-    repeats = sum(int(first.sum()) for first, *_ in matches)
-    rows = sum(piece.height for piece in pieces)
-    if not 0 < 5 * repeats <= rows or not all(match.equals(each[0]) for each in matches for match in each):
-        return pieces
+    if len(named) < 2 or not any(stretches.gather(partial(_may_hold, named))):
+        return stretches
+    rows, repeats, strays = map(sum, zip(*stretches.gather(partial(_count_headers, named)), strict=True))
+    if not 0 < 5 * repeats <= rows or strays:
+        return stretches
     note(f"{name}: skipped {counted(repeats, 'repeat')} of the header.")
-    return [_retyped(piece.filter(~each[0])) for piece, each in zip(pieces, matches, strict=True)]
+    return stretches.map(partial(_without_rows_of, *named[0]))
 
 
-def _may_hold(piece: pl.DataFrame, named: list[tuple[int, str]]) -> bool:
-    dtypes = ((piece.to_series(place).dtype, cell) for place, cell in named)
+def _may_hold(named: list[tuple[int, str]], stretch: Stretch) -> bool:
+    parts = ((stretch.parts[place], cell) for place, cell in named)
     return all(
-        cell in dtype.categories.to_list() if isinstance(dtype, pl.Enum) else dtype == pl.String
-        for dtype, cell in dtypes
+        cell in part.spellings if isinstance(part.dtype, pl.Enum) else part.dtype == pl.String
+        for part, cell in parts
     )
 
 
-def _without_spacers(pieces: list[pl.DataFrame], name: str) -> list[pl.DataFrame]:
-    """Where most columns have empty cells, an empty row is a case without answers, except at the end."""
-    nulls = _null_counts(pieces)
+def _holds(place: int, cell: str, stretch: Stretch) -> pl.Series:
+    return stretch.cells[:, place].cast(pl.String).eq_missing(cell)
+
+
+def _count_headers(named: list[tuple[int, str]], stretch: Stretch) -> tuple[int, int, bool]:
+    """The rows, those that repeat the header, and whether a name stands without the others."""
+    first, *others = (_holds(place, cell, stretch) for place, cell in named)
+    return len(first), int(first.sum()), not all(map(first.equals, others))
+
+
+def _without_rows_of(place: int, cell: str, stretch: Stretch) -> Stretch:
+    return _retyped(stretch, stretch.cells.filter(~_holds(place, cell, stretch)))
+
+
+def _without_spacers(name: str, stretches: Stretches, outlines: Sequence[_Outline]) -> Stretches:
+    """Where most columns have empty cells, an empty row is a case without answers, except at a file's end."""
+    nulls = _null_counts(outlines)
     if not all(nulls):
-        return pieces
-    empty = pl.concat([piece.select(pl.all_horizontal(pl.all().is_null())).to_series() for piece in pieces])
-    spacers = int(empty.sum())
+        return stretches
+    empty, trailing = zip(*stretches.gather(_count_empty), strict=True)
+    spacers, drop = sum(empty), _without_empty_rows
     if spacers and 2 * sum(count > spacers for count in nulls) >= len(nulls):
-        empty = empty.cum_min(reverse=True).cast(pl.Boolean)
-        spacers = int(empty.sum()) if empty.sum() > 1 else 0
+        tails = {
+            number: rows for file in _by_file(outlines) for number, rows in _tail(file, trailing).items()
+        }
+        spacers, drop = sum(tails.values()), partial(_without_tails, tails)  # type: ignore[assignment]
     if not spacers:
-        return pieces
+        return stretches
     note(f"{name}: skipped {counted(spacers, 'empty row')}.")
-    starts = accumulate((piece.height for piece in pieces), initial=0)
-    return [
-        piece.filter(~empty.slice(start, piece.height)) for piece, start in zip(pieces, starts, strict=False)
-    ]
+    return stretches.map(drop)
 
 
-def _ends_in_totals(pieces: list[pl.DataFrame]) -> bool:
-    last = pieces[-1][-1, :_COLUMNS_ASKED].row(0)
-    if str(next(filter(None, last), "")).strip(" :").casefold() not in _TOTALS:
-        return False
-    if sum(piece.height for piece in pieces) < 4:
-        return False
-    for place in range(len(last)):
-        cells = pl.concat([piece[:, place].cast(pl.String) for piece in pieces])
-        numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        if numbers[-1] and numbers.count() > 2 and isclose(numbers.head(-1).sum(), numbers[-1], rel_tol=1e-4):
+def _are_empty(stretch: Stretch) -> pl.Series:
+    return stretch.cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
+
+
+def _count_empty(stretch: Stretch) -> tuple[int, int]:
+    """All empty rows, and those at the end."""
+    empty = _are_empty(stretch)
+    at_end = empty.cum_min(reverse=True).sum() if len(empty) and empty[-1] else 0
+    return int(empty.sum()), int(at_end)
+
+
+def _tail(file: Sequence[_Outline], trailing: Sequence[int]) -> dict[int, int]:
+    """The empty rows that end a file, by stretch. One alone is a case."""
+    tail = {}
+    for outline in reversed(file):
+        tail[outline.number] = trailing[outline.number]
+        if trailing[outline.number] < outline.height:
+            break
+    return tail if sum(tail.values()) > 1 else {}
+
+
+def _without_empty_rows(stretch: Stretch) -> Stretch:
+    return replace(stretch, cells=stretch.cells.filter(~_are_empty(stretch)))
+
+
+def _without_tails(tails: Mapping[int, int], stretch: Stretch) -> Stretch:
+    rows = tails.get(stretch.number)
+    return _retyped(stretch, stretch.cells.head(-rows)) if rows else stretch
+
+
+def _without_totals(name: str, stretches: Stretches, outlines: Sequence[_Outline]) -> Stretches:
+    files = [file for file in _by_file(outlines) if _may_end_in_totals(file)]
+    if not files:
+        return stretches
+    sums = list(stretches.gather(_sums))
+    tails = {file[-1].number: 1 for file in files if _adds_up([sums[outline.number] for outline in file])}
+    if not tails:
+        return stretches
+    note(f"{name}: skipped the last row{f' of {len(tails):,} files' * (len(tails) > 1)}, which holds totals.")
+    return stretches.map(partial(_without_tails, tails))
+
+
+def _may_end_in_totals(file: Sequence[_Outline]) -> bool:
+    label = str(next(filter(None, file[-1].last), ""))
+    return label.strip(" :").casefold() in _TOTALS and sum(outline.height for outline in file) >= 4
+
+
+class _Sum(NamedTuple):
+    total: float
+    numbers: int
+    last: float | None
+
+
+def _sums(stretch: Stretch) -> list[_Sum]:
+    texts = stretch.cells[:, :_COLUMNS_ASKED].select(pl.all().cast(pl.String))
+    numbers = texts.select(pl.all().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False))
+    return [_Sum(float(cells.sum()), cells.count(), cells[-1] if len(cells) else None) for cells in numbers]
+
+
+def _adds_up(by_stretch: Sequence[list[_Sum]]) -> bool:
+    for sums in zip(*by_stretch, strict=True):
+        total, numbers, last = sum(one.total for one in sums), sum(one.numbers for one in sums), sums[-1].last
+        if last and numbers > 2 and isclose(total - last, last, rel_tol=1e-4):
             return True
     return False

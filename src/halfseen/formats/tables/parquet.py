@@ -1,0 +1,96 @@
+"""Parquet files, in slices of rows that can be read apart."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from io import BytesIO
+from itertools import pairwise
+from pathlib import Path
+
+import polars as pl
+
+from halfseen.formats.tables.cells import Job, Piece, integer_type, narrowed
+from halfseen.formats.tables.packaged import as_format, plainly_typed
+from halfseen.formats.tables.reading import Reading
+from halfseen.formats.text import seen_here
+
+SLICE_CELLS = 2**24
+
+
+@dataclass(frozen=True)
+class ParquetFile:
+    content: Path | bytes
+    name: str
+    reading: Reading
+    n_rows: int
+    width: int
+    orders: Mapping[str, pl.Enum]
+    """Of the columns that declare one."""
+    partition: Mapping[str, str | None]
+    """Further columns, the same in every row."""
+
+    @classmethod
+    def of(
+        cls, content: Path | bytes, name: str, reading: Reading, partition: Mapping[str, str | None]
+    ) -> "ParquetFile":
+        with as_format(name, "Parquet"):
+            scan = _scan(content)
+            schema, n_rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
+            orders = {column: dtype for column, dtype in schema.items() if isinstance(dtype, pl.Enum)}
+            if pl.Categorical in schema.values() and find_spec("pyarrow"):
+                orders |= _dictionary_orders(content, schema)
+        further = {column: value for column, value in partition.items() if column not in schema}
+        return cls(content, name, reading, n_rows, len(schema), orders, further)
+
+    def jobs(self, has_company: bool) -> Iterator[Job]:
+        """The slices of a large table are narrowed, since they must be kept."""
+        count = max(1, -(-self.n_rows * self.width // SLICE_CELLS))
+        for first, stop in pairwise(self.n_rows * i // count for i in range(count + 1)):
+            yield partial(self._slice, first, stop - first, has_company or count > 1)
+
+    def _slice(self, first: int, n_rows: int, narrow: bool) -> Piece:
+        with as_format(self.name, "Parquet"):
+            table = _scan(self.content).slice(first, n_rows).collect()
+            for column, order in self.orders.items():
+                if table[column].dtype != order:
+                    table = table.with_columns(table[column].cast(pl.String).cast(order))
+            if "row" not in table.columns:
+                table = table.rename({"__index_level_0__": "row"}, strict=False)  # the index of pandas
+            for column, value in self.partition.items():
+                table = table.with_columns(pl.lit(value, pl.String).alias(column))
+            table = plainly_typed(table, self.name, self.reading)
+        return Piece(_narrowed(table, self.reading) if narrow else table, {})
+
+
+def _scan(content: Path | bytes) -> pl.LazyFrame:
+    return pl.scan_parquet(
+        seen_here(content) if isinstance(content, Path) else content, glob=False, hive_partitioning=False
+    )
+
+
+def _dictionary_orders(content: Path | bytes, schema: pl.Schema) -> dict[str, pl.Enum]:
+    """Polars forgets the order of pandas' ordered categories and R's ordered factors. PyArrow knows it."""
+    file = import_module("pyarrow.parquet").ParquetFile(
+        BytesIO(content) if isinstance(content, bytes) else content
+    )
+    orders = {}
+    for field in file.schema_arrow:
+        if getattr(field.type, "ordered", False) and schema[field.name] == pl.Categorical:
+            groups = (
+                file.read_row_group(group, [field.name]).column(0) for group in range(file.num_row_groups)
+            )
+            labels = (label for group in groups for label in group.combine_chunks().dictionary.to_pylist())
+            orders[field.name] = pl.Enum(pl.Series(list(dict.fromkeys(labels)), dtype=pl.String))
+    return orders
+
+
+def _narrowed(table: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Answers in a byte or two each. Columns that are not in use keep their types."""
+    used = [name for name, how in reading.treatments(table.columns).items() if how.used and not how.text]
+    texts = [name for name in used if table[name].dtype == pl.String]
+    if texts:
+        table = table.with_columns(narrowed(table[texts], dict.fromkeys(texts, pl.Enum([]))).cells)
+    wide = (table[name] for name in used if table[name].dtype in (pl.Int32, pl.Int64))
+    return table.with_columns(cells.cast(integer_type(cells.min() or 0, cells.max() or 0)) for cells in wide)  # type: ignore[arg-type]
