@@ -17,7 +17,7 @@ from halfseen.data.items import Selection
 from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER, TOL
 from halfseen.errors import InputError, check_number
-from halfseen.families.estimator import EMEstimator, as_seed
+from halfseen.families.estimator import EMEstimator, as_seed, by_partition
 from halfseen.families.networks.columns import declared_categories
 from halfseen.families.networks.evidence import Conditions, likelihoods
 from halfseen.families.networks.fit import Learning, fit_network
@@ -193,6 +193,7 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         found = self._fitted().query(targets, given, do, each=True)
         return ByColumn.of({one.nodes[0]: replace(one, library=self._library) for one in found})
 
+    @by_partition
     def predict_proba(
         self, X: Any, targets: Any = None, *, joint: bool = False, soft: Any = None, do: Any = None
     ) -> Any:
@@ -211,12 +212,14 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         posteriors = _stacked(fit.over(table, use), n_rows)
         return posteriors.reshape(n_rows, *sizes) if joint else ByColumn.of(fit.by_target(names, posteriors))
 
+    @by_partition
     def predict(self, X: Any, targets: Any = None) -> Any:
         """A frame with each target's most probable state in each row."""
         fit = self._fitted()
         frames = fit.over(self._new_rows(X), partial(fit.likeliest, fit.named(targets)))
         return in_library(library_of(X), frames, X.index if is_pandas(X) else None)
 
+    @by_partition
     def score_samples(self, X: Any, *, soft: Any = None, do: Any = None) -> Floats:
         """The log-likelihood of what each row shows; minus infinity if the network makes it impossible."""
         table = self._new_rows(X)
@@ -231,6 +234,7 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         scores = self._fitted().scores(self._new_rows(X, sample_weight))
         return self._fitted().criteria(scores["log_likelihood"], scores["n_rows"])["bic"]
 
+    @by_partition
     def impute(self, X: Any, probabilities: bool = False, *, each: bool = False) -> Any:
         """X with the most probable completion of each row, hidden nodes included.
 

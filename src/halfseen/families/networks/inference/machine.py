@@ -162,8 +162,11 @@ def _put(arena: Floats, position: int, lanes: Lanes, width: int) -> None:
 
 
 @bare_kernel
-def _add(arena: Floats, position: int, lanes: Lanes, width: int) -> None:
-    _put(arena, position, _get(arena, position, width) + lanes, width)
+def _hand_down(arena: Floats, heard: int, a: int, b: int, share: Lanes, width: int) -> None:
+    if heard & 1:
+        _put(arena, a + width, _get(arena, a + width, width) + share, width)
+    if heard & 2:
+        _put(arena, b + width, _get(arena, b + width, width) + share, width)
 
 
 @bare_kernel
@@ -273,14 +276,15 @@ def _log_sum(arena: Floats, a: int, b: int, stride_b: int, terms: int, summing: 
 def _reverse(steps: Records, index: Ints, arena: Floats, arithmetic: int, width: int) -> None:
     nothing = splat(0.0)
     for step in steps[::-1]:
+        if not step.heard:
+            continue
         at, stride_a, stride_b = step.at * 2 * width, 2 * width, 0 if step.b == ONE else 2 * width
         for entry in range(np.uint64(step.at), np.uint64(step.at + step.size)):
             a, b = index[entry] & _LOW, index[entry] >> 32
             value, left = _get(arena, at, width), _get(arena, at + width, width)
             at += 2 * width
             if step.summed == 1:
-                _add(arena, a + width, left, width)
-                _add(arena, b + width, left, width)
+                _hand_down(arena, step.heard, a, b, left, width)
                 continue
             ratio = if_greater(value, nothing, left / value, nothing)
             for _ in range(step.summed):
@@ -291,9 +295,7 @@ def _reverse(steps: Records, index: Ints, arena: Floats, arithmetic: int, width:
                 else:
                     share = if_greater(value, _log_product(arena, a, b, width), nothing, left)
                     left -= share
-                _add(arena, a + width, share, width)
-                if stride_b:
-                    _add(arena, b + width, share, width)
+                _hand_down(arena, step.heard, a, b, share, width)
                 a, b = a + stride_a, b + stride_b
 
 
@@ -304,7 +306,7 @@ def _deliver(
     """Hand over the posteriors of the factors that differ from row to row."""
     for step in steps:
         offset, column = graph.offsets[step.a], work.columns[step.a]
-        if column < 0 and (offset == PROBE or step.fixed == step.end or not len(work.counts)):
+        if not step.heard or (column < 0 and step.fixed == step.end):
             continue
         _find_bases(step, axes, work.codes, space, count)
         for lane in range(count):

@@ -17,7 +17,7 @@ from halfseen.compiled.lanes import WIDTH
 from halfseen.errors import InputError, listing
 from halfseen.families.networks.inference.compiler import Program, compile_program
 from halfseen.families.networks.inference.components import BLANK, MIXED, SEEN, find_components
-from halfseen.families.networks.inference.factors import Factors, Structure
+from halfseen.families.networks.inference.factors import PROBE, Factors, Structure
 from halfseen.graphs.elimination import HOPELESS, Effort, Sets, elimination_orders
 
 MEMORY_LIMIT = 1.5
@@ -70,8 +70,8 @@ class Planner(NamedTuple):
 
     structure: Structure
     graph: Factors
-    wanted: Bools
-    """Factors that always take part."""
+    heard: Bools
+    """Factors whose posteriors are asked for."""
     kept: Bools
     """Variables that are never left out as barren."""
     early: Bools
@@ -79,6 +79,11 @@ class Planner(NamedTuple):
     memory_limit: float
     repeats: int
     """How often a plan is likely to be run."""
+
+    @property
+    def wanted(self) -> Bools:
+        """Factors that always take part."""
+        return self.heard | (self.graph.offsets != PROBE)
 
     def cheaper(self, codes: Ints) -> Plan:
         """Neither plan is tried if the trial alone would cost more than the other plan."""
@@ -128,7 +133,7 @@ class Planner(NamedTuple):
         )
         if len(beyond := orders.costs[orders.costs > most_cost]):
             raise self._refusal(orders.largest, beyond[0] / most_states)
-        program = compile_program(self.graph, orders, factors, self.early)
+        program = compile_program(self.graph, orders, factors, self.early, self.heard)
         most = program.entries.max(initial=0)
         if most > self._room(_NARROW_BYTES):
             raise self._refusal(orders.largest, most)

@@ -54,8 +54,8 @@ class Question:
         kept = np.full(n_variables, best or counting)
         kept[list(targets)] = True
         early = best & (np.arange(n_variables) >= structure.n_nodes)
-        wanted = (graph.offsets != PROBE) | (self.columns >= 0)
-        self.planner = Planner(structure, graph, wanted, kept, early, memory_limit, repeats)
+        heard = graph.offsets != PROBE if counting else self.columns >= 0
+        self.planner = Planner(structure, graph, heard, kept, early, memory_limit, repeats)
 
     def parts(self, codes: Ints) -> Iterator[tuple[slice, Ints]]:
         """The rows in parts that are planned one by one, with codes for all the variables."""
