@@ -142,3 +142,11 @@ def test_a_stratum_with_one_cluster_is_compared_with_the_whole(survey, caplog):
 def test_unusable_designs(survey, design, message):
     with pytest.raises(hs.InputError, match=message):
         hs.LatentClass(2).fit(survey[0], **design)
+
+
+def test_clusters_may_lie_in_one_block_or_in_several():
+    rng, rows = np.random.default_rng(1), np.arange(9000)
+    X, clusters = rng.integers(2, size=(9000, 1)), np.where(rows % 5 == 0, rows % 40, 40 + rows // 7)
+    model = hs.LatentClass(1).fit(X, cluster=clusters, strata=clusters % 3)
+    variance = naive.design_variance((X[:, 0] - X.mean()) / 9000, clusters % 3, clusters)
+    assert_allclose(model.standard_errors().item_probs[0], np.sqrt(variance))

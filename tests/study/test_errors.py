@@ -32,9 +32,9 @@ def test_cross_sums_are_products_of_indicators(n, sizes, k):
     assert_allclose(sums, np.einsum("in,jn,ng,na->ijga", a, b, np.eye(3)[groups], answers))
 
 
-@pytest.mark.parametrize("has_covariates", [False, True])
-@pytest.mark.parametrize("method", ["hessian", "sandwich", "scores"])
-def test_errors_match_numerical_derivatives(method, has_covariates):
+@pytest.fixture(scope="module", params=[False, True], ids=["plain", "covariates"])
+def differentiated(request):
+    has_covariates = request.param
     rng = np.random.default_rng(1)
     X, Z, _ = naive.draw(rng, 700, blank=0.1, slopes=SLOPES, **THREE)
     Z, counts = Z * [1, 50] + [0, 20] if has_covariates else None, rng.integers(1, 4, len(X))
@@ -43,6 +43,13 @@ def test_errors_match_numerical_derivatives(method, has_covariates):
     assert counts @ slow.rows(slow.theta) == pytest.approx(model.log_likelihood_)
     assert np.abs(counts @ slow.scores()).max() < 0.01
     bread, meat = np.linalg.inv(slow.information(counts)), slow.scores().T * counts @ slow.scores()
+    return X, Z, counts, model, slow, bread, meat
+
+
+@pytest.mark.parametrize("method", ["hessian", "sandwich", "scores"])
+def test_errors_match_numerical_derivatives(differentiated, method):
+    X, Z, counts, model, slow, bread, meat = differentiated
+    has_covariates = Z is not None
     covariance = {"hessian": bread, "sandwich": bread @ meat @ bread, "scores": np.linalg.inv(meat)}[method]
     shares, probs, coef = slow.errors(covariance, counts)
     se = model.standard_errors(X, method, sample_weight=counts, covariates=Z)

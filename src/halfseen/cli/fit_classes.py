@@ -54,6 +54,8 @@ def command(
     if (init_shares is None) != (init_probs is None):
         raise InputError("Starting values need both --init-shares and --init-probs.")
     beside, wanted = roles.roles(), requests.requests()
+    if columns.counts in beside.names:
+        raise InputError(f"{columns.counts!r} cannot be both the counts and something else. Choose one.")
     numeric = [*items.bins(), *filter(None, [roles.survey_weights])]
     table = columns.open(data, read, beside.names, numeric=numeric)
     survey = Survey.of(table, columns.selection(items), beside)

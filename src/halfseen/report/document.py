@@ -29,6 +29,8 @@ class Grid:
     marked_row: int | None = None
     page_only: bool = False
     """Too long or too detailed for a terminal."""
+    export_only: bool = False
+    """Too long even for a page, and so only among the frames and exports."""
     is_whole: bool = False
     """Asked for by name, so that a terminal shows every row."""
 
@@ -60,6 +62,9 @@ Part = Text | Grid | Plot
 class Document:
     title: str
     parts: Sequence[Part]
+
+    def on_page(self) -> list[Part]:
+        return [part for part in self.parts if not (isinstance(part, Grid) and part.export_only)]
 
 
 def format_cell(value: object, specification: str | None = None) -> str:

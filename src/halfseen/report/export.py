@@ -48,7 +48,9 @@ def check_export(path: PathLike, table: str | None, others: Iterable[PathLike | 
         other for other in in_use if other.suffix.lower() == ".csv" and other.parent == target.resolve()
     ]
     if at_risk or target.resolve() in in_use:
-        raise InputError(f"Exporting to {path} could overwrite {(at_risk or [path])[0]}. Name another place.")
+        raise InputError(
+            f"Exporting to {path} could overwrite {at_risk[0] if at_risk else path}. Name another place."
+        )
 
 
 def export(document: Document, path: PathLike, table: str | None = None) -> None:

@@ -14,7 +14,7 @@ _MOST_CELL_WIDTH = 60
 
 def as_text(document: Document) -> str:
     parts = [printable(document.title)]
-    for part in document.parts:
+    for part in document.on_page():
         if isinstance(part, Text):
             parts.append(_paragraph(f"Warning: {part.text}" if part.is_warning else part.text))
         elif isinstance(part, Grid) and not part.page_only:

@@ -57,7 +57,7 @@ class Cases(Rows):
         """Rows with the same answers and covariates as one. Those without an answer or a weight go."""
         words = np.ascontiguousarray(terms[1:].T).view(np.uint16).T
         keys, weights = collapse(np.vstack([packed, words]), weights)
-        keys, weights = only(keys[: len(packed)].any(axis=0), keys, weights)
+        keys, weights = only(keys[: len(packed)].max(axis=0) > 0, keys, weights)
         values = np.ascontiguousarray(keys[len(packed) :].T).view(np.float64).T
         return cls.around(Rows.of(keys[: len(packed)], weights), np.vstack([np.ones(len(weights)), values]))
 

@@ -45,8 +45,9 @@ class Study(Presentable):
     def assess(self, X: Any = None, **options: Any) -> Self:
         """`LatentClass.assess` for every model."""
         requests, columns = split_requests(options)
-        for fit in self.best._assessor_for(X, columns).study(self._comparison(), requests).fits:
-            self.models[fit.n_classes].result_ = fit
+        assessor = self.best._assessor_for(X, columns)
+        for fit in assessor.study(self._comparison(), requests).fits:
+            self.models[fit.n_classes].result_, self.models[fit.n_classes]._assessor = fit, assessor
         return self
 
     def _comparison(self) -> Comparison:

@@ -1,8 +1,10 @@
 """A survey's strata and clusters, and the variance of a total under them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -39,6 +41,16 @@ class Sampling:
         )
 
 
+class Part(NamedTuple):
+    """What one block adds to a design-based covariance."""
+
+    products: Floats
+    strata: Ints
+    by_stratum: Floats
+    split: Ints
+    by_split: Floats
+
+
 @dataclass(frozen=True)
 class Design:
     """Rows fall into groups: their clusters, or else their strata. Clusters are nested within strata."""
@@ -50,6 +62,8 @@ class Design:
     """Of each group."""
     sizes: Floats
     """The number of units in each stratum."""
+    split: Ints
+    """The clusters whose rows lie in more than one block."""
 
     @classmethod
     def of(
@@ -69,7 +83,8 @@ class Design:
         if n_lonely := int((sizes <= 1).sum()):
             lonely = counted(n_lonely, "stratum", "strata")
             note(f"Compared with the whole sample, for want of a second {unit}: {lonely}.")
-        return cls(sampling, groups.drop("count"), of_group, sizes)
+        split = np.flatnonzero(groups["blocks"].to_numpy() > 1) if cluster else np.empty(0, np.int64)
+        return cls(sampling, groups.drop("count", "blocks"), of_group, sizes, split)
 
     @property
     def is_clustered(self) -> bool:
@@ -85,20 +100,35 @@ class Design:
         found = keys.join(self.groups, ["stratum", "cluster"], "left", maintain_order="left")
         return found["group"].fill_null(0).to_numpy().astype(np.int64)  # only a row counted 0 times has none
 
-    def covariance(self, parts: Iterable[tuple[Ints, Floats]], within: Callable[[], Floats]) -> Floats:
-        """Of a total that is 0 over the sample, from the totals of the groups in each block.
+    def part(self, groups: Ints, totals: Floats) -> Part:
+        """From the totals of a block's groups, which ascend. Only clusters that reach into other blocks stay apart."""
+        strata, firsts = np.unique(self.strata[groups], return_index=True)
+        by_stratum = np.add.reduceat(totals, firsts)
+        inflated = totals * np.sqrt(self.inflation[self.strata[groups], np.newaxis])
+        is_split = np.isin(groups, self.split)
+        whole = inflated[~is_split & self.is_clustered]
+        return Part(
+            whole.T @ whole,
+            strata,
+            by_stratum,
+            np.searchsorted(self.split, groups[is_split]),
+            inflated[is_split],
+        )
 
-        Where respondents are the units, `within` gives the inflated sum of their own outer products.
-        """
-        totals = None
-        for groups, part in parts:
-            totals = np.zeros((len(self.strata), part.shape[1])) if totals is None else totals
-            totals[groups] += part
-        assert totals is not None
-        by_stratum = np.add.reduceat(totals, np.flatnonzero(np.diff(self.strata, prepend=-1)))
+    def covariance(self, parts: Iterator[Part]) -> Floats:
+        """Of a total that is 0 over the sample. Without clusters, add the respondents' inflated outer products."""
+        first = next(parts)
+        products = np.zeros_like(first.products)
+        by_stratum, by_split = (
+            np.zeros((len(self.sizes), len(products))),
+            np.zeros((len(self.split), len(products))),
+        )
+        for part in chain([first], parts):
+            products += part.products
+            by_stratum[part.strata] += part.by_stratum
+            by_split[part.split] += part.by_split
         by_stratum *= np.sqrt((self.sizes > 1) * self.inflation / self.sizes)[:, np.newaxis]
-        totals *= np.sqrt(self.inflation[self.strata])[:, np.newaxis]
-        return (totals.T @ totals if self.is_clustered else within()) - by_stratum.T @ by_stratum
+        return products + by_split.T @ by_split - by_stratum.T @ by_stratum
 
 
 def _keys(strata: str | None, cluster: str | None, piece: Piece) -> pl.DataFrame:
@@ -116,4 +146,4 @@ def _keys(strata: str | None, cluster: str | None, piece: Piece) -> pl.DataFrame
 def _group_sizes(strata: str | None, cluster: str | None, piece: Piece) -> pl.DataFrame:
     counts = pl.Series("count", np.ones(len(piece)) if piece.weights is None else piece.weights)
     rows = _keys(strata, cluster, piece).with_columns(counts).filter(pl.col("count") > 0)
-    return rows.group_by("stratum", "cluster").sum()
+    return rows.group_by("stratum", "cluster").sum().with_columns(blocks=1)

@@ -19,7 +19,7 @@ from halfseen.families.classes.inputs import Beside
 from halfseen.families.classes.membership import Membership
 from halfseen.families.classes.result import ClassFit, Inferred
 from halfseen.families.classes.survey import Survey
-from halfseen.families.estimator import as_seed
+from halfseen.families.estimator import as_seed, by_partition
 from halfseen.families.presentation import ByColumn
 
 
@@ -150,6 +150,7 @@ class LatentClass(Inference):
     def identified_(self) -> bool:
         return self._fitted().identified
 
+    @by_partition
     def predict(self, X: Any, covariates: Any = None) -> Any:
         """Each row's most probable class."""
         return self.classes_[self._per_row(X, covariates, Inferred.classes)]
@@ -157,6 +158,7 @@ class LatentClass(Inference):
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, **columns: Any) -> Any:
         return self.fit(X, sample_weight=sample_weight, **columns).predict(X, columns.get("covariates"))
 
+    @by_partition
     def predict_proba(self, X: Any, covariates: Any = None) -> Floats:
         """Rows × classes."""
         return self._per_row(X, covariates, attrgetter("posterior"))
@@ -167,6 +169,7 @@ class LatentClass(Inference):
         frame = Beside(None, {"covariates": covariates}, self._fitted().covariates).frame()
         return np.exp(membership.log_priors(as_piece(frame))).T
 
+    @by_partition
     def score_samples(self, X: Any, covariates: Any = None) -> Floats:
         """The log-likelihood of each row's answers."""
         return self._per_row(X, covariates, attrgetter("scores"))
@@ -181,10 +184,12 @@ class LatentClass(Inference):
     def bic(self, X: Any, sample_weight: Any = None, covariates: Any = None) -> float:
         return self._fitted().exact_criteria(self._rows(X, covariates, sample_weight))["bic"]
 
+    @by_partition
     def impute(self, X: Any, probabilities: bool = False, covariates: Any = None) -> Any:
         """X with each blank's likeliest answer, and on request a column per item with that answer's probability."""
         return filled_like(X, self._fitted().imputations(self._rows(X, covariates), probabilities))
 
+    @by_partition
     def impute_proba(self, X: Any, covariates: Any = None) -> dict[Any, Floats]:
         """For each item, rows × categories: the probability of every answer, which is 1 for one that was given."""
         fit = self._fitted()

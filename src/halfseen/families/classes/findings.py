@@ -167,6 +167,7 @@ class Findings:
 
     def check(self, n_classes: int, n_items: int, n_cells: int, n_terms: int) -> None:
         k, errors = n_classes, self.errors
+        expected: list[tuple[np.ndarray | None, tuple[int, ...]]]
         expected = [(self.classification, (k, k)), (self.residuals, (n_items, n_items))]
         expected += [(outcome.estimates[:, 0], (k,)) for outcome in self.distal]
         if errors is not None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from halfseen.arrays import Floats
 from halfseen.data.sources import Source
 from halfseen.em import progress, simplex
 from halfseen.em.climb import evaluate
+from halfseen.em.contract import Model
 from halfseen.em.search import search
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, note
@@ -61,7 +62,7 @@ def fit_quietly(
         start = model.widened(start[np.newaxis])[0]
     blocks: Source[Any] = patterns.blocks if model is classes else survey.fitted
     with progress.stage(f"K = {n_classes}"):
-        run, record = search(model, blocks, settings, start)
+        run, record = search(cast(Model[Any], model), blocks, settings, start)
     if settings.tol is not None and not record.converged:
         note(
             f"K = {n_classes} had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter."

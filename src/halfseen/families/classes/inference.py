@@ -81,6 +81,8 @@ class Inference(EMEstimator[ClassFit]):
     ) -> StandardErrors:
         """By "hessian" (the default), "sandwich" (the default under a survey design), "scores" or "bootstrap"."""
         fit = self._fitted()
+        if method == "none":
+            raise InputError('Give a method: "hessian", "sandwich", "scores" or "bootstrap".')
         errors = self._saved(X).errors
         if errors is None or method not in (None, errors.method):
             assessor = self._assessor_for(X, columns)
@@ -130,7 +132,8 @@ class Inference(EMEstimator[ClassFit]):
         `replicate_starts`. With X, they may include what `fit` takes beside it, such as `distal`.
         """
         requests, columns = split_requests(options)
-        self.result_ = self._assessor_for(X, columns).assess(self._fitted(), requests)
+        assessor = self._assessor_for(X, columns)
+        self.result_, self._assessor = assessor.assess(self._fitted(), requests), assessor
         return self
 
     def save(self, path: PathLike) -> None:
@@ -157,7 +160,7 @@ class Inference(EMEstimator[ClassFit]):
                 )
             return self._assessor
         weights = columns.pop("sample_weight", None)
-        terms = fit.membership and fit.membership.terms
+        terms = fit.membership.terms if fit.membership else None
         beside = Beside(X, columns, fit.covariates)
         roles = beside.roles(terms.steps if terms else 1)
         table = self._new_rows(X, weights, beside.frame())

@@ -106,7 +106,7 @@ class Membership:
 
     @property
     def whitened(self) -> Floats:
-        return np.linalg.solve(self.terms.basis.T, self.logits.T).T
+        return np.asarray(np.linalg.solve(self.terms.basis.T, self.logits.T).T, float)
 
     def reordered(self, order: Sequence[int]) -> "Membership":
         return replace(self, logits=self.logits[order])

@@ -86,7 +86,7 @@ def residuals(fit: ClassFit, matrix: Floats) -> Figure:
     figure = new_figure(side + margin + 1.4, side + margin + 0.3)
     axes = figure.subplots()
     peak = max(np.nanmax(matrix), 2 * _NOTABLE_RESIDUAL)
-    image = axes.imshow(cells, cmap="Oranges", norm=PowerNorm(0.6, 0, peak), interpolation="none")
+    image = axes.imshow(cells, cmap="Oranges", norm=PowerNorm(0.75, 0, peak), interpolation="none")
     font = 9 if size < 20 else 7
     axes.set_xticks(
         range(size),
@@ -123,18 +123,18 @@ def covariates(fit: ClassFit) -> Figure:
             n_lines, n_columns, number, xlabel=shortened(covariate.name), ylim=(-0.02, 1.02)
         )
         if covariate.categories is None:
-            along = np.linspace(*terms.spans[positions[0] - 1], 100)
-            own, look = along[np.newaxis], {}
+            along = np.interp(np.linspace(0, 1, 100), [0, 1], terms.spans[positions[0] - 1])
+            own, look = along[np.newaxis], "-"
         else:
             along = np.arange(len(covariate.categories))
-            own, look = np.eye(len(along))[1:], {"marker": "o", "linestyle": ":"}
+            own, look = np.eye(len(along))[1:], "o:"
             labels = [shortened(level, 16) for level in covariate.levels]
             is_crowded = sum(map(len, labels)) > 28
             axes.set_xticks(along, labels, rotation=90 * is_crowded, fontsize=9 if len(along) < 15 else 5)
             axes.margins(x=0.15)
         values = np.append(1.0, terms.means)[:, np.newaxis].repeat(len(along), axis=1)
         values[positions] = own
-        lines = axes.plot(along, np.exp(log_softmax(fit.membership.logits @ values)).T, **look)
+        lines = axes.plot(along, np.exp(log_softmax(fit.membership.logits @ values)).T, look)
         axes.set_ylabel("probability of the class" if (number - 1) % n_columns == 0 else "")
     figure.legend(lines, [" " + shortened(label, 24) for label in fit.labels], loc="outside right upper")
     return figure

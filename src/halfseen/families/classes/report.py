@@ -118,15 +118,17 @@ def _model_parts(fit: ClassFit) -> list[Part]:
     if not shown.all():
         caption += " An item with two answers has a row for the second alone."
     profiles = profile_table(fit).filter(shown)
+    error_grids = list(sections.error_grids(fit, shown))
     return [
         *parts,
         sections.share_grid(fit),
         _profile_plot(fit, profiles, caption),
         Grid("Profiles", profiles, caption),
-        *sections.error_grids(fit, shown),
+        *error_grids[:1],
         *sections.covariate_parts(fit),
         *sections.distal_grids(fit, fit.findings or Findings()),
         *sections.diagnostic_parts(fit, fit.findings or Findings()),
+        *error_grids[1:],  # the longest table comes last
     ]
 
 

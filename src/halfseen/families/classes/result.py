@@ -20,7 +20,7 @@ from halfseen.em.search import Record
 from halfseen.errors import InputError, check_number, counted, note
 from halfseen.families.classes.design import Sampling
 from halfseen.families.classes.draws import draw_answers
-from halfseen.families.classes.findings import Findings
+from halfseen.families.classes.findings import Errors, Findings
 from halfseen.families.classes.identification import count_parameters, is_identified
 from halfseen.families.classes.membership import Membership
 from halfseen.families.classes.patterns import posteriors
@@ -114,6 +114,10 @@ class ClassFit(Result):
     @property
     def covariates(self) -> list[str]:
         return [one.name for one in self.membership.terms.covariates] if self.membership else []
+
+    @property
+    def errors(self) -> Errors | None:
+        return self.findings.errors if self.findings else None
 
     @property
     def dof(self) -> float | None:
@@ -215,9 +219,8 @@ class ClassFit(Result):
             n_floored, n_lacking = n_floored + floored, n_lacking + lacking
             yield outcome
         if n_lacking:
-            note(
-                f"Given the average shares, and not counted in totals, for want of a covariate: {counted(n_lacking, 'row')}."
-            )
+            rows = counted(n_lacking, "row")
+            note(f"Given the average shares, and not counted in totals, for want of a covariate: {rows}.")
         if n_floored:
             rows = counted(n_floored, "row")
             note(f"No class could have given the answers of {rows}. Probabilities were floored at {FLOOR:g}.")

@@ -84,7 +84,7 @@ def ratio_grid(fits: Sequence[ClassFit]) -> Iterator[Grid]:
 
 
 def share_grid(fit: ClassFit) -> Grid:
-    errors, caption = fit.findings and fit.findings.errors, ""
+    errors, caption = fit.errors, ""
     frame = pl.DataFrame({"class": fit.labels, "share": fit.shares})
     if errors and fit.n_classes > 1:
         frame = tables.share_table(fit, errors)
@@ -96,7 +96,7 @@ def share_grid(fit: ClassFit) -> Grid:
 
 
 def error_grids(fit: ClassFit, shown: np.ndarray) -> Iterator[Grid]:
-    if not (errors := fit.findings and fit.findings.errors):
+    if not (errors := fit.errors):
         return
     long = tables.probability_table(fit, errors)
     texts = [
@@ -119,8 +119,8 @@ def error_grids(fit: ClassFit, shown: np.ndarray) -> Iterator[Grid]:
 def covariate_parts(fit: ClassFit) -> Iterator[Part]:
     if (membership := fit.membership) is None or fit.n_classes == 1:
         return
-    errors, terms = fit.findings and fit.findings.errors, membership.terms
-    spread = errors and errors.coefficients
+    errors, terms = fit.errors, membership.terms
+    spread = errors.coefficients if errors else None
     how = "in one step" if fit.regression else "in three steps, from likeliest classes with the ML correction"
     n_rows = fit.n_rows if fit.regression else fit.n_rows - terms.n_lacking
     caption = (
@@ -137,7 +137,11 @@ def covariate_parts(fit: ClassFit) -> Iterator[Part]:
         if frame["error"].has_nulls():
             caption += " Boundary: the coefficient has no finite estimate, as when a class lacks a category."
     sizes = ["coefficient", "error", "low", "high"]
-    formats = {"p": "p", **dict.fromkeys(["odds ratio", "OR low", "OR high"], ".4g"), **_digits(frame, sizes)}
+    formats = {
+        "p": "p",
+        **dict.fromkeys(["odds ratio", "OR low", "OR high"], "#.4g"),
+        **_digits(frame, sizes),
+    }
     yield Grid("Coefficients", _noted(frame), caption, formats)
     if spread:
         caption = f"Wald tests that a covariate has no effect on any class{_as_f(fit)}."
@@ -173,7 +177,7 @@ def diagnostic_parts(fit: ClassFit, findings: Findings) -> Iterator[Part]:
         caption = "Among the rows assigned to their likeliest class, the mean probability of each class."
         yield Grid("Average posteriors", frame, caption, rows)
         frame, wrong = tables.classification_table(fit, counts), 1 - counts.trace() / counts.sum()
-        caption = f"How many of the rows assigned to a class belong to each. {wrong:.1%} are expected to be misassigned."
+        caption = f"How many of the rows assigned to a class belong to each. The expected error rate is {wrong:.1%}."
         yield Grid("Classification", frame, caption, dict.fromkeys(frame.columns[2:], ",.1f") | rows)
     if findings.residuals is not None and not np.isnan(findings.residuals).all():
         frame, formats = tables.residual_table(fit, findings.residuals), {"residual": ".2f"}
@@ -182,11 +186,12 @@ def diagnostic_parts(fit: ClassFit, findings: Findings) -> Iterator[Part]:
             "Well above 4, two items are related in a way that the classes do not explain."
         )
         if is_long := len(frame) > _LARGEST_RESIDUALS:
-            yield Grid("Largest residuals", frame.head(_LARGEST_RESIDUALS), caption, formats)
+            more = f"{caption} All {len(frame):,} pairs are in the exported table bivariate_residuals."
+            yield Grid("Largest residuals", frame.head(_LARGEST_RESIDUALS), more, formats)
         yield Plot(
             "residuals", "Map of the bivariate residuals", partial(draw, "residuals", fit, findings.residuals)
         )
-        yield Grid("Bivariate residuals", frame, caption, formats, page_only=is_long)
+        yield Grid("Bivariate residuals", frame, caption, formats, export_only=is_long)
     if findings.remarks:
         yield Text(" ".join(findings.remarks))
 
@@ -214,7 +219,7 @@ def _p_source(goodness: Goodness) -> str:
 
 
 def _largest_residual(fit: ClassFit) -> float | None:
-    residuals = fit.findings and fit.findings.residuals
+    residuals = fit.findings.residuals if fit.findings else None
     return None if residuals is None or np.isnan(residuals).all() else float(np.nanmax(residuals))
 
 

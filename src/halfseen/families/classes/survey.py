@@ -116,7 +116,7 @@ class Survey:
 
     @property
     def sampling(self) -> Sampling | None:
-        return self.design and self.design.sampling
+        return self.design.sampling if self.design else None
 
     @property
     def dof(self) -> float | None:

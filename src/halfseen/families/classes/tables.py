@@ -141,7 +141,7 @@ def further_facts(fit: ClassFit) -> dict[str, Any]:
     facts: dict[str, Any] = {"design": vars(fit.sampling)} if fit.sampling else {}
     findings, membership = fit.findings or Findings(), fit.membership
     errors = findings.errors
-    spread = errors and errors.coefficients
+    spread = errors.coefficients if errors else None
     if errors is not None:
         facts["standard_errors"] = {
             "method": errors.method,

@@ -92,19 +92,17 @@ class Assessor:
         self, fit: ClassFit, requests: Requests, smaller: ClassFit | None = None, is_chosen: bool = True
     ) -> ClassFit:
         requests.check(self.survey)
-        remarks, k = [], fit.n_classes
-        errors = residuals = None
-        if requests.errors not in (None, "none") or (requests.errors is None and self._is_routine(fit, k)):
-            errors = self.errors(fit, requests)
-        elif requests.errors is None:
+        k, remarks = fit.n_classes, []
+        wants_errors = requests.errors != "none" if requests.errors else self._is_routine(fit, k, is_chosen)
+        wants_residuals = self._is_routine(fit, 1, True) if requests.residuals is None else requests.residuals
+        errors = self.errors(fit, requests) if wants_errors else None
+        residuals = self.residuals(fit) if wants_residuals else None
+        if errors is None and requests.errors is None:
             remarks.append(
-                "Standard errors take long on a table this wide. Ask for them with --errors (errors=)."
+                _too_large("Standard errors", f"--errors {self._usual_method}", self._is_within_reach(fit, k))
             )
-        if requests.residuals or (requests.residuals is None and self._is_routine(fit, 1)):
-            residuals = self.residuals(fit)
-        elif requests.residuals is None:
-            remarks.append("So do" if remarks else "This table is too wide for routine")
-            remarks[-1] += " bivariate residuals. Ask for them with --residuals (residuals=True)."
+        if residuals is None and requests.residuals is None:
+            remarks.append(_too_large("Bivariate residuals", "--residuals", self._is_within_reach(fit, 1)))
         goodness = self.goodness(fit, requests, is_chosen)
         if goodness is None:
             remarks.append(self.why_no_table)
@@ -125,7 +123,7 @@ class Assessor:
     def errors(self, fit: ClassFit, requests: Requests) -> Errors:
         survey, parameters = self.survey, self._parameters(fit)
         requests.check(survey)
-        method = cast(Method, requests.errors or ("sandwich" if survey.design else "hessian"))
+        method = cast(Method, requests.errors or self._usual_method)
         if not (fit.identified or survey.is_regression):
             return marked(parameters, method, np.full(parameters.boundary.shape, np.nan), None)
         if method == "bootstrap":
@@ -196,7 +194,10 @@ class Assessor:
     @_one_blas_thread()
     def distal(self, fit: ClassFit) -> tuple[Distal, ...]:
         outcomes = self.survey.outcomes
-        if not outcomes or not (step := self._third_step(fit)).assignment.tells_classes_apart:
+        if (
+            not (outcomes and fit.identified)
+            or not (step := self._third_step(fit)).assignment.tells_classes_apart
+        ):
             return ()
         edges = np.cumsum([0, *(len(outcome.levels) for outcome in outcomes)]).tolist()
         return tuple(map(step.distal, outcomes, map(slice, edges, edges[1:])))
@@ -217,12 +218,16 @@ class Assessor:
         n_sums = 8 * _vectors(n_classes) * fit.probs.shape[1] ** 2
         return n_sums <= MOST_PAIR_SUMS and (n_classes == 1 or fit.n_parameters <= MOST_PARAMETERS)
 
-    def _is_routine(self, fit: ClassFit, n_classes: int) -> bool:
+    def _is_routine(self, fit: ClassFit, n_classes: int, is_chosen: bool) -> bool:
         n_items = len(fit.coding.items)
         work = self.survey.patterns.n_patterns * n_items**2 / 2 * _vectors(n_classes)
         is_small = n_classes * (fit.probs.shape[1] - n_items) <= _ROUTINE_PARAMETERS
-        is_quick = n_items <= _ROUTINE_ITEMS or work <= _ROUTINE_PAIR_WORK
+        is_quick = (is_chosen and n_items <= _ROUTINE_ITEMS) or work <= _ROUTINE_PAIR_WORK
         return is_small and is_quick and self._is_within_reach(fit, n_classes)
+
+    @property
+    def _usual_method(self) -> Method:
+        return "sandwich" if self.survey.design else "hessian"
 
     @cached_property
     def _pair_counts(self) -> Floats:
@@ -241,6 +246,13 @@ class Assessor:
         if self.survey.patterns.n_patterns > MOST_TABLE_ROWS:
             return f"There is no G² or X², since there are more than {MOST_TABLE_ROWS:,} different rows."
         return "There is no G² or X², since no row answers every item."
+
+
+def _too_large(what: str, flag: str, is_within_reach: bool) -> str:
+    if is_within_reach:
+        return f"{what} take long on a table this large. Ask for them with {flag} (assess in Python)."
+    bootstrap = " They can be had with --errors bootstrap." if "errors" in flag else ""
+    return f"{what} are beyond the limit on a table this wide.{bootstrap}"
 
 
 def _vectors(n_classes: int) -> int:

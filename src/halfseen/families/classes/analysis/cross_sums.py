@@ -102,7 +102,7 @@ def _add_up(
         for row in range(np.uint64(len(left))):
             at = (np.int64(right[row]) * n_left + np.int64(left[row])) * WIDTH
             store(table, at, load(table, at) + load(values, np.int64(row) * WIDTH))
-        place = 1
+        place = np.int64(1)
         for item in range(packing.first_items[group], packing.first_items[group + 1]):
             base = packing.first_cells[item + 1] - packing.first_cells[item] + 1
             for entry in range(n_entries):

@@ -11,6 +11,7 @@ from halfseen.data.tally import BLANK
 from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.information import Parameters, crossed, pair_number
 from halfseen.families.classes.cases import Cases
+from halfseen.families.classes.design import Design, Part
 from halfseen.families.classes.survey import Survey
 
 
@@ -76,10 +77,10 @@ def variance_of_total(survey: Survey, contributions: Contributions) -> Floats:
     design = survey.design
     if design is None:
         return survey.cases.sum(partial(_products, contributions, np.ones(1)))
-    return design.covariance(
-        survey.cases.gather(partial(_group_totals, contributions)),
-        lambda: survey.cases.sum(partial(_products, contributions, design.inflation)),
-    )
+    between = design.covariance(survey.cases.gather(partial(_part, design, contributions)))
+    if design.is_clustered:
+        return between
+    return between + survey.cases.sum(partial(_products, contributions, design.inflation))
 
 
 def _products(contributions: Contributions, inflation: Floats, block: Cases) -> Floats:
@@ -88,6 +89,6 @@ def _products(contributions: Contributions, inflation: Floats, block: Cases) -> 
     return contributions(block).products(squares * inflation[block.groups])
 
 
-def _group_totals(contributions: Contributions, block: Cases) -> tuple[Ints, Floats]:
+def _part(design: Design, contributions: Contributions, block: Cases) -> Part:
     present, groups = np.unique(block.groups, return_inverse=True)
-    return present, contributions(block).totals(block.w, groups, len(present))
+    return design.part(present, contributions(block).totals(block.w, groups, len(present)))
