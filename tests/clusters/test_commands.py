@@ -75,7 +75,7 @@ def test_a_matrix_of_distances_in_a_file(run):
         ((), "Say how many clusters"),
         (("--k", 7), "7 clusters need as many different rows"),
         (("--init", "a,b"), "Give row numbers"),
-        (("--k", 2, "--method", "pam"), "There is no method 'pam'"),
+        (("--k", 2, "--method", "pam"), "is 'pam'. Give one of"),
         (("--k", 2, "--numeric", "z"), "There is no column 'z'"),
         (("--k", 2, "--out", "six.csv"), "six.csv"),
     ],

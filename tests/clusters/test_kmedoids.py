@@ -194,7 +194,7 @@ def test_k_means_is_scikit_learn_s():
     [
         ({"n_clusters": 3}, [[1, 2], [1, 2], [3, 4]], "3 clusters need as many different rows"),
         ({"n_clusters": 0}, SIX, "number of clusters is 0"),
-        ({"metric": "euclidian"}, SIX, "Did you mean 'euclidean'"),
+        ({"metric": "euclidian"}, SIX, "Give one of 'auto', 'euclidean'"),
         ({"method": "means", "metric": "gower"}, SIX, "K-means is Euclidean"),
         ({"method": "means"}, [*SIX, [1, None]], "Row 7, column '1': k-means cannot use a blank"),
         ({"metric": "euclidean"}, [["a", 1], ["b", 2]], "these columns hold categories: '0'"),
@@ -204,6 +204,7 @@ def test_k_means_is_scikit_learn_s():
         ({"init": "random"}, SIX, "positions of the starting rows"),
         ({}, np.array([[0.5, 1], [2, np.inf]]), "Row 2, column '1'.*infinity"),
         ({}, np.full((3, 2), np.nan), "nothing to fit"),
+        ({}, pl.DataFrame({"a": [*map(str, range(0, 99, 5)), "#REF!"]}), "Row 21, column 'a': '#REF!'"),
         ({}, np.empty((0, 2)), "nothing to fit"),
         ({}, pl.DataFrame({"a": list("xxyy"), "b": list("uvuv"), "Freq": [9, 4, 7, 2]}), "--counts Freq"),
         ({"metric": "precomputed"}, np.ones((3, 2)), "must be square"),

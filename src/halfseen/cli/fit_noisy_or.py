@@ -1,13 +1,17 @@
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from halfseen.cli.options import Codes, ColumnFlags, Data, EMFlags, ReadFlags
 from halfseen.cli.output import FitOutputFlags
 from halfseen.data.labels import ASK
-from halfseen.data.sparse_files import LABEL, open_svmlight
+from halfseen.data.sparse_files import LABEL, in_one_spelling, open_svmlight, written_labels
 from halfseen.data.table import Table
 from halfseen.errors import InputError
 from halfseen.families.noisy_or.fit import Wishes, fit_noisy_or
-from halfseen.families.noisy_or.outcomes import OUTCOME, free_name, with_outcome_file, with_tidy_labels
+from halfseen.families.noisy_or.outcomes import OUTCOME, free_name, with_outcome_file
 
 _NO_TARGET = "For a table, name the outcome with --target COLUMN or --target-file FILE."
 
@@ -21,7 +25,7 @@ def command(
     no_leak: bool = False,
     init: float | None = None,
     off: Codes = (),
-    unlabelled: str = ASK,
+    unlabelled: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     read: ReadFlags = ReadFlags(),
     columns: ColumnFlags = ColumnFlags(),
     em: EMFlags = EMFlags(),
@@ -50,10 +54,11 @@ def command(
     """
     output.check(data, target_file)
     settings = em.settings()
+    code = ASK if unlabelled is None else None if unlabelled.lower() == "none" else unlabelled
+    if target is not None and code not in (ASK, None):
+        read = replace(read, keep=[*read.keep, f"{target}={code}"])
     table, name = _open(data, target, target_file, read, columns)
-    wishes = Wishes(
-        not no_leak, init, _pairs(off, (*table.names, name)), None if unlabelled == "none" else unlabelled
-    )
+    wishes = Wishes(not no_leak, init, _pairs(off, (*table.names, name)), code)
     output.deliver(fit_noisy_or(table, name, columns.selection(), wishes, settings))
 
 
@@ -70,7 +75,8 @@ def _open(
         return with_outcome_file(table, target_file, name, read.encoding), name
     if columns != ColumnFlags() or data.startswith("example:"):
         raise InputError(_NO_TARGET)
-    return with_tidy_labels(open_svmlight(data, read.encoding, read.threads, _NO_TARGET)), LABEL
+    features = open_svmlight(data, read.encoding, read.threads, _NO_TARGET)
+    return in_one_spelling(features, written_labels(features)), LABEL
 
 
 def _pairs(entries: Codes, names: tuple[str, ...]) -> dict[str, str]:

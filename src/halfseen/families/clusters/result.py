@@ -13,7 +13,7 @@ from halfseen.data.coding import Coded
 from halfseen.data.sources import Outcome
 from halfseen.data.table import Piece, Table
 from halfseen.data.tally import BLANK
-from halfseen.errors import InputError, check_number, counted, note, suggestion
+from halfseen.errors import InputError, check_choice, check_number, counted, note
 from halfseen.families.clusters.kernels import Cells
 from halfseen.families.clusters.quality import Map, Silhouette
 from halfseen.families.clusters.ruler import Ruler, check_distances
@@ -50,9 +50,8 @@ class Plan:
         check_number("random_state (--seed)", self.seed, 0, whole=True)
         if self.starts is not None:
             check_number("n_init (--starts)", self.starts, 1, MOST_STARTS, whole=True)
-        for what, value, choices in (("method", self.method, METHODS), ("metric", self.metric, METRICS)):
-            if not isinstance(value, str) or value not in choices:
-                raise InputError(f"There is no {what} {value!r}. {suggestion(value, choices)}")
+        check_choice("method (--method)", self.method, METHODS)
+        check_choice("metric (--metric)", self.metric, METRICS)
         if self.method == "means" and self.metric not in ("auto", "euclidean"):
             raise InputError(f"K-means is Euclidean. For {self.metric} distance, use the method swap.")
         if self.init is not None and len(self.init) != self.n_clusters:

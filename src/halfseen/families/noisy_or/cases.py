@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -87,12 +88,20 @@ class Cases:
         cls, rows: SparseRows, n_inputs: int, outcomes: Ints, weights: Floats | None, first_row: int
     ) -> "Cases":
         """`outcomes` are 0, 1, or −1 for a row without a label."""
+        is_plain = weights is None and outcomes.min(initial=0) >= 0
         weights = np.ones(len(rows)) if weights is None else weights
-        groups = np.array([0, 1, 2]).take(outcomes, mode="wrap")
-        by_outcome = rows.count_by(np.arange(len(rows)), groups, weights, 3)
-        by_outcome[:, n_inputs] = np.bincount(groups, weights, 3)
-        counts = Counts(by_outcome[:2], n_inputs, float(by_outcome[2, n_inputs]))
-        signed = weights * np.array([1.0, -1.0, 0.0]).take(groups)
+        signed = weights * np.array([1.0, -1.0, 0.0]).take(outcomes, mode="wrap")
         order, starts, indices = kernels.pick_by_length(rows.starts, rows.indices, np.flatnonzero(signed < 0))
-        padded = np.append(weights[order], np.zeros(WIDTH))
-        return cls(rows, signed, starts, indices, padded, counts, first_row)
+        if is_plain:  # no need to tell the rows apart, which takes thrice as long
+            counts: Any = np.zeros((3, rows.width), np.int64)
+            kernels.count_entries(rows.indices, counts[0])
+            kernels.count_entries(indices, counts[1])
+            counts[:2, n_inputs] = len(rows), len(order)
+            counts[0] -= counts[1]
+        else:
+            counts, sizes = rows.count_by(outcomes % 3, weights, 3)
+            counts[:, n_inputs] = sizes
+        totals = Counts(counts[:2].astype(np.float64), n_inputs, float(counts[2, n_inputs]))
+        return cls(
+            rows, signed, starts, indices, np.append(weights[order], np.zeros(WIDTH)), totals, first_row
+        )

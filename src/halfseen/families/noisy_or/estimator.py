@@ -8,14 +8,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 
 from halfseen.arrays import Floats, Value
-from halfseen.data.frames import as_piece, filled_like, in_library
+from halfseen.data.frames import as_rows, filled_like, in_library
 from halfseen.data.items import Selection
 from halfseen.data.labels import ASK, as_label_column
 from halfseen.data.sparse import SparseTable, as_any_table, is_sparse
 from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER, TOL
 from halfseen.errors import InputError
-from halfseen.families.estimator import EMEstimator, as_seed
+from halfseen.families.estimator import EMEstimator, as_seed, by_partition
 from halfseen.families.noisy_or.fit import Wishes, fit_noisy_or
 from halfseen.families.noisy_or.outcomes import OUTCOME, free_name
 from halfseen.families.noisy_or.result import NoisyOrFit
@@ -72,10 +72,10 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to inputs and each row's outcome. `sample_weight` says how many cases each row stands for."""
-        settings, rows = self._settings(), _as_numbers(X) if is_sparse(X) else as_piece(_as_numbers(X))
+        settings, (rows, names) = self._settings(), (X, ()) if is_sparse(X) else as_rows(_as_numbers(X))
         if not isinstance(self.leak, bool | np.bool_):
             raise InputError(f"leak is {self.leak!r}. Give True to learn one, or False.")
-        target = free_name(str(getattr(y, "name", None) or OUTCOME), getattr(rows, "names", ()))
+        target = free_name(str(getattr(y, "name", None) or OUTCOME), names)
         table = as_any_table(rows, sample_weight, beside=_outcomes(y, target), n_jobs=self.n_jobs)
         off = {str(name): value for name, value in (self.off or {}).items()}
         wishes = Wishes(bool(self.leak), self.init, off, self.unlabelled)
@@ -111,10 +111,12 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
     def classes_(self) -> Any:
         return np.array(self._fitted().label.classes)
 
+    @by_partition
     def predict(self, X: Any) -> Any:
         """The outcome where its probability is 0.5 or more, and else the other class."""
         return self.classes_[self._per_row(X, self._fitted().classes)]
 
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """Rows × classes."""
         return self._per_row(X, self._fitted().probabilities)
@@ -125,6 +127,7 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
         rows = self._new_rows(X, sample_weight, _outcomes(y, target))
         return self._fitted().scores(rows, target=target)["accuracy"]
 
+    @by_partition
     def impute(self, X: Any, y: Any = None, probabilities: bool = False) -> Any:
         """X with each blank input's likelier state, in the light of the row's outcome if `y` gives it."""
         target = None if y is None else self._free_target(X)
@@ -168,6 +171,7 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.categorical = True
+        tags.input_tags.positive_only = True
         tags.classifier_tags.multi_class, tags.classifier_tags.poor_score = False, True
         return tags
 

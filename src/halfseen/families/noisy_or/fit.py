@@ -15,7 +15,7 @@ from halfseen.data.sources import Source
 from halfseen.data.sparse import SparsePiece, SparseTable, on_lanes
 from halfseen.data.switches import off_code
 from halfseen.data.table import Piece, Table
-from halfseen.em.climb import Point
+from halfseen.em.contract import Watcher
 from halfseen.em.search import search
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, counted, listing, note, suggestion
@@ -25,9 +25,10 @@ from halfseen.families.noisy_or.inputs import Switches, sparse_rows
 from halfseen.families.noisy_or.model import Direct, Textbook
 from halfseen.families.noisy_or.result import NoisyOrFit
 from halfseen.families.noisy_or.roles import choose_switches, said_code
+from halfseen.formats.spelling import answer_key
 
 MOST_INPUTS = 5_000_000
-_LEAST_TOL = 1e-12  # below it, rounding decides whether a step gains
+_LEAST_TOL = 1e-13  # below it, rounding decides whether a step gains
 _TOGETHER = 2 * WIDTH  # iterations whose mistakes one pass counts
 
 
@@ -60,7 +61,7 @@ def fit_noisy_or(
     model = _model(totals, has_leak, settings)
     start = None if wishes.init is None else model.starting_at(_starting_probs(wishes.init, n_inputs))
     mistakes = _Mistakes(model, blocks)
-    run, record = search(model, blocks, settings, start, mistakes.watch)
+    run, record = search(model, blocks, settings, start, mistakes)
     if settings.tol is not None and not record.converged:
         note(f"The fit had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter.")
     probs, leak, rates = model.split(run.params)
@@ -72,7 +73,7 @@ def fit_noisy_or(
     )
 
 
-class _Mistakes:
+class _Mistakes(Watcher):
     """Counts them for each point that the driver shows, several points to a pass."""
 
     def __init__(self, model: Textbook, blocks: Source[Cases]) -> None:
@@ -80,12 +81,18 @@ class _Mistakes:
         self.waiting: list[Floats] = []
         self.counts: list[float] = []
 
-    def watch(self, point: Point) -> None:
-        self.waiting.append(self.model.hazards(point.params[0]).copy())
-        if point.log_likelihood[0] == -np.inf:
+    def watch(self, params: Floats, log_likelihood: Floats) -> None:
+        self.waiting.append(self.model.hazards(params[0]).copy())
+        if log_likelihood[0] == -np.inf:
             raise self._impossible(self.waiting[-1])
         if len(self.waiting) == _TOGETHER:
             self.counted()
+
+    def notes(self) -> list[Floats]:
+        return [np.array(self.counts), *self.waiting]
+
+    def resume(self, notes: list[Floats]) -> None:
+        self.counts, self.waiting = notes[0].tolist(), notes[1:]
 
     def counted(self) -> Floats:
         if self.waiting:
@@ -145,7 +152,7 @@ def _shown_class(label: Label, said: Value | None) -> int | None:
     """None if the classes are words that do not tell."""
     off = off_code(label.item) if said is None else said_code(label.item, said)
     if off is None:
-        return None if isinstance(label.classes[0], str) else 1
+        return None if isinstance(answer_key(label.classes[0]), str) else 1
     return 1 - off
 
 
@@ -181,7 +188,7 @@ def _model(totals: Counts, has_leak: bool, settings: Settings) -> Textbook:
         return Textbook(totals, has_leak)
     sizes = totals.by_outcome[:, totals.n_inputs]
     without_inputs = -(sizes * np.log(sizes / totals.n_rows)).sum()
-    return Direct(totals, has_leak, 0.01 * max(settings.tol or 0, _LEAST_TOL) * without_inputs)
+    return Direct(totals, has_leak, 0.1 * max(settings.tol or 0, _LEAST_TOL) * without_inputs)
 
 
 def _starting_probs(init: Any, n_inputs: int) -> Floats:

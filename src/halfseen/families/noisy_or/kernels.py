@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from halfseen.arrays import Floats, Ints
-from halfseen.compiled.jit import bare_kernel, kernel
+from halfseen.compiled.jit import bare_kernel, exact_kernel, kernel
 from halfseen.compiled.lanes import WIDTH, exp, if_greater, load, log, splat, store, total
 
 EVEN_ODDS = math.log(2)
@@ -43,7 +43,7 @@ def pick_by_length(starts: Ints, indices: Ints, rows: Ints) -> tuple[Ints, Ints,
     return order, new_starts, new_indices
 
 
-@bare_kernel
+@exact_kernel
 def sweep(
     starts: Ints, indices: Ints, weights: Floats, hazards: Floats, leak: int, tile: Floats, sums: Floats
 ) -> float:
@@ -82,6 +82,12 @@ def sweep(
                 sums[column, 1] += own_bend
     sums[leak, 0], sums[leak, 1] = total(all_slopes), total(all_bends)
     return total(log_likelihood)
+
+
+@bare_kernel
+def count_entries(indices: Ints, counts: Ints) -> None:
+    for at in range(len(indices)):
+        counts[np.uint64(indices[at])] += 1
 
 
 @bare_kernel

@@ -13,12 +13,14 @@ from halfseen.arrays import Bools, Floats
 from halfseen.em.contract import Model, Statistics
 from halfseen.families.noisy_or import kernels
 from halfseen.families.noisy_or.cases import Cases, Counts
-from halfseen.families.noisy_or.newton import Curvature, Memory
+from halfseen.families.noisy_or.newton import Memory, Slope
 
 CERTAIN = 50.0
 """The hazard of a probability of 1."""
 TEXTBOOK_START = 0.05
 _TINY = 1e-300
+_MOST_RISE = 2.0  # of a hazard in one step: far up all slopes vanish, and nothing would lead back
+_MOST_EXPLAINED = 0.98  # by the inputs at the start; the rest goes to the leak
 
 
 def as_hazards(probs: Floats) -> Floats:
@@ -76,7 +78,7 @@ class Textbook(Model[Cases]):
         log_likelihood = present - (absent * hazards[: len(absent)]).sum()
         return Statistics(sums.reshape(1, -1), np.array([log_likelihood]))
 
-    def log_prior(self, params: Floats) -> float:
+    def log_prior(self, params: Floats) -> Floats | float:
         """The likelihood of the inputs that are seen, against its best."""
         if not self.totals.has_blanks:
             return 0.0
@@ -125,7 +127,7 @@ class Direct(Textbook):
         needed, probs = -np.log(usual), np.clip(1 - with_it / without, 0, 0.95)
         probs = np.maximum(probs, 0.01 * min(1, needed / max(totals.rates.sum(), _TINY)))
         explained = as_hazards(totals.rates * probs).sum()
-        share = min(1, 0.98 * needed / max(explained, _TINY))
+        share = min(1, _MOST_EXPLAINED * needed / max(explained, _TINY))
         probs, rest = as_probs(share * as_hazards(probs)), as_probs(needed - share * explained)
         point = super().starting_at(np.append(np.where(totals.is_always_on, rest, probs), rest))
         return Memory.empty(np.clip(point, *self._bounds)).packed[np.newaxis]
@@ -134,32 +136,29 @@ class Direct(Textbook):
         return Memory.empty(super().starting_at(probs)).packed
 
     def maximize(self, params: Floats, counts: Floats) -> Floats:
-        memory = Memory(params[0], len(self._bounds[0]))
-        gradient, curvature = self._derivatives(params[0], *counts.reshape(-1, 2).T)
-        return memory.advanced(gradient, curvature, *self._bounds, self.negligible).packed[np.newaxis]
+        slope = self._slope(params[0], counts[0, ::2], counts[0, 1::2])
+        return Memory(params[0], len(slope.gradient)).advanced(slope, self.negligible).packed[np.newaxis]
 
     def retreat(self, overshot: Floats) -> Floats:
-        return Memory(overshot[0], len(self._bounds[0])).shortened(*self._bounds).packed[np.newaxis]
+        return Memory(overshot[0], len(self._bounds[0])).shortened().packed[np.newaxis]
 
-    def _derivatives(self, params: Floats, slopes: Floats, bends: Floats) -> tuple[Floats, Curvature]:
-        n, totals = self.leak, self.totals
-        gradient = slopes - totals.by_outcome[0]
-        if not totals.has_blanks:
-            return gradient, Curvature(bends, bends, bends[n])
-        probs, _, rates = self.split(params)
-        by_hazard = np.append(rates_without_outcome(probs, rates), 0)
-        by_rate = probs / np.maximum(1 - rates * probs, 1e-12)
-        spread = np.where(self._has_free_rate, rates * (1 - rates), 1)
-        seen = totals.on + totals.off
-
-        def folded(columns: Floats, power: int = 1) -> Floats:
-            own = columns[: n + 1] + by_hazard**power * np.append(columns[n + 1 :], 0)
-            return np.concatenate([own, by_rate**power * columns[n + 1 :]])
-
-        gradient, diagonal = folded(gradient), folded(bends, 2)
-        gradient[n + 1 :] += (totals.on - rates * seen) / spread
-        diagonal[n + 1 :] += seen / spread
-        return gradient, Curvature(diagonal, folded(bends), bends[n])
+    def _slope(self, params: Floats, slopes: Floats, bends: Floats) -> Slope:
+        n, totals, (low, high) = self.leak, self.totals, self._bounds
+        gradient, diagonal, shared = slopes - totals.by_outcome[0], bends, bends
+        if totals.has_blanks:
+            probs, _, rates = self.split(params)
+            chain = (
+                np.append(rates_without_outcome(probs, rates), 0),
+                probs / np.maximum(1 - rates * probs, 1e-12),
+            )
+            gradient, shared = _folded(gradient, *chain), _folded(bends, *chain)
+            diagonal = _folded(bends, *(factor**2 for factor in chain))
+            seen, spread = totals.on + totals.off, np.where(self._has_free_rate, rates * (1 - rates), 1)
+            gradient[n + 1 :] += (totals.on - rates * seen) / spread
+            diagonal[n + 1 :] += seen / spread
+        point = params[: len(low)]
+        highest = np.clip(point + _MOST_RISE, low, high)
+        return Slope(gradient, diagonal, shared, bends[n] + 1e-100, low - point, highest - point)
 
     @cached_property
     def _bounds(self) -> tuple[Floats, Floats]:
@@ -176,3 +175,9 @@ class Direct(Textbook):
             np.concatenate([hazards, np.where(self._has_free_rate, end, totals.rates)])
             for hazards, end in ((low, 0.0), (high, 1.0))
         )
+
+
+def _folded(columns: Floats, by_hazard: Floats, by_rate: Floats) -> Floats:
+    """From columns to variables: the hazard of a blank depends on its input's hazard and rate."""
+    own, blanks = np.split(columns, [len(by_hazard)])
+    return np.concatenate([own + by_hazard * np.append(blanks, 0), by_rate * blanks])

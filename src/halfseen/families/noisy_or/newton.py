@@ -1,6 +1,8 @@
-"""A projected L-BFGS step that carries its own memory, so that it can serve as an M-step."""
+"""A quasi-Newton step within bounds that carries its own memory, so that it can serve as an M-step."""
 
+from bisect import bisect
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,30 +12,60 @@ _MOST_STEPS, _LEAST_STEPS = 12, 4
 _MOST_CELLS = 1 << 22  # of the remembered points
 _LEAST_OWN_SHARE = 1e-6
 _SHRINKAGE = 0.3
-_LONGEST_RISE = 2.0  # far up, all slopes vanish, and nothing would lead back
+_LEAST_PROMISE = 0.1  # of the plain step's, for the corrected step to be taken
+_LENGTHS = 0.01, 10.0
+_TINY = 1e-100
 
 
 @dataclass(frozen=True)
-class Curvature:
-    """Minus the Hessian, as it would be if the inputs were independent: a diagonal plus a matrix of rank one."""
+class Slope:
+    """The objective near a point.
 
+    Minus its Hessian is taken as it would be if the inputs were independent: a diagonal plus a matrix of rank one.
+    """
+
+    gradient: Floats
     diagonal: Floats
     shared: Floats
-    """Each variable's entry in the row of an input that is always on."""
+    """Each variable's entry in the Hessian's row for an input that is always on."""
     total: float
-    """That input's own entry."""
+    """That input's own entry, above 0."""
+    low: Floats
+    high: Floats
+    """The bounds of a step."""
+
+    def best_step(self, length: float) -> Floats:
+        """The top of the quadratic within the bounds. The variables meet only in the rise of the mean hazard."""
+        gradient, meets = length * self.gradient, self.shared > _TINY
+
+        def step(rise: float) -> Floats:
+            return np.clip((gradient - self.shared * rise) / self._own, self.low, self.high)
+
+        def excess(rise: float) -> float:
+            return rise - (self.shared * step(rise)).sum() / self.total
+
+        ends = np.array([self.low, self.high])
+        corners = ((gradient - ends * self._own)[:, meets] / self.shared[meets]).ravel()
+        corners = np.sort(np.append(corners, ends @ self.shared / self.total + [-1, 1]))
+        at = bisect(corners, 0.0, 1, len(corners) - 1, key=excess)
+        around = corners[at - 1 : at + 1]
+        return step(float(np.interp(0, [excess(rise) for rise in around], around)))
 
     def solve(self, vector: Floats, is_free: Bools) -> Floats:
-        """The inverse of the free variables' part, times the vector."""
-        total = max(self.total, 1e-100)
-        own = np.maximum(self.diagonal - self.shared**2 / total, _LEAST_OWN_SHARE * self.diagonal + 1e-100)
-        scaled = is_free * self.shared / own
-        return is_free * vector / own - scaled * (scaled @ vector) / (total + scaled @ self.shared)
+        """The inverse of the free variables' part of the matrix, times the vector."""
+        scaled = is_free * self.shared / self._own
+        return is_free * vector / self._own - scaled * (scaled @ vector) / (self.total + scaled @ self.shared)
+
+    @cached_property
+    def _own(self) -> Floats:
+        return np.maximum(
+            self.diagonal - self.shared**2 / self.total, _LEAST_OWN_SHARE * self.diagonal + _TINY
+        )
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Rows as long as the variables: the point, the step to it, and each earlier point with its gradient."""
+    """Rows as long as the variables: the point, then each earlier point and its gradient."""
 
     packed: Floats
     size: int
@@ -41,53 +73,51 @@ class Memory:
     @classmethod
     def empty(cls, point: Floats) -> "Memory":
         n_steps = int(np.clip(_MOST_CELLS // len(point), _LEAST_STEPS, _MOST_STEPS))
-        rows = np.zeros((2 + 2 * n_steps, len(point)))
-        rows[::2] = point
-        return cls(rows.ravel(), len(point))
+        return cls(np.tile(point, 1 + 2 * n_steps), len(point))
 
-    def advanced(
-        self, gradient: Floats, curvature: Curvature, low: Floats, high: Floats, negligible: float
-    ) -> "Memory":
-        """After one step uphill within the bounds, or unchanged if the step promises a negligible gain."""
+    def advanced(self, slope: Slope, negligible: float) -> "Memory":
+        """After one step uphill, or unchanged if no step promises more than a negligible gain."""
         rows = self.packed.reshape(-1, self.size)
-        point, trail = rows[0], np.vstack([rows[0], gradient, rows[2:]])
-        high = np.clip(point + _LONGEST_RISE, low, high)
-        # A variable that would reach a bound on its own goes there, and takes no part in the others' step.
-        alone = np.clip(point + gradient / (curvature.diagonal + 1e-100), low, high)
-        is_free = (low < alone) & (alone < high)
-        step = np.where(is_free, _direction(trail * is_free, curvature, is_free), alone - point)
-        step /= max(1, step[is_free].max(initial=0) / _LONGEST_RISE)
-        if abs(gradient * step).sum() <= negligible and not (point != low)[low == high].any():
+        point, gradient = rows[0], slope.gradient
+        trail = np.vstack([point, gradient, rows[1:]])
+        moves, changes = trail[:-2:2] - trail[2::2], trail[3::2] - trail[1:-2:2]
+        is_inside = (slope.low < 0) & (slope.high > 0)
+        length = _length(moves[0] * is_inside, changes[0], slope, is_inside)
+        plain = slope.best_step(length)
+        is_free = (slope.low < plain) & (plain < slope.high)
+        pull = gradient - slope.shared * (slope.shared @ (plain * ~is_free)) / slope.total / length
+        corrected = _corrected(pull * is_free, moves * is_free, changes * is_free, slope, is_free)
+        corrected = np.where(is_free, np.clip(corrected, slope.low, slope.high), plain)
+        step = corrected if gradient @ corrected > _LEAST_PROMISE * (gradient @ plain) else plain
+        if (
+            max(gradient @ step, gradient @ plain) <= negligible
+            and ((slope.low <= 0) & (slope.high >= 0)).all()
+        ):
             return self
-        return Memory(np.vstack([np.clip(point + step, low, high), step, trail[:-2]]).ravel(), self.size)
+        return Memory(np.vstack([point + step, trail[:-2]]).ravel(), self.size)
 
-    def shortened(self, low: Floats, high: Floats) -> "Memory":
+    def shortened(self) -> "Memory":
         """With a shorter last step."""
         rows = self.packed.reshape(-1, self.size).copy()
-        rows[1] *= _SHRINKAGE
-        rows[0] = np.clip(rows[2] + rows[1], low, high)
+        rows[0] = rows[1] + _SHRINKAGE * (rows[0] - rows[1])
         return Memory(rows.ravel(), self.size)
 
 
-def _direction(trail: Floats, curvature: Curvature, is_free: Bools) -> Floats:
-    """The two loops of L-BFGS over points and their gradients, the latest first."""
-    moves, changes = trail[:-2:2] - trail[2::2], trail[3::2] - trail[1:-2:2]
-    pairs = [
-        (move, change, bend)
-        for move, change in zip(moves, changes, strict=True)
-        if (bend := move @ change) > 1e-100
-    ]
-    direction, shares = trail[1].copy(), []
+def _length(move: Floats, change: Floats, slope: Slope, is_free: Bools) -> float:
+    """By how much the last step found the objective flatter than the matrix says."""
+    bend, expected = move @ change, change @ slope.solve(change, is_free)
+    return float(np.clip(bend / expected, *_LENGTHS)) if min(bend, expected) > _TINY else 1.0
+
+
+def _corrected(gradient: Floats, moves: Floats, changes: Floats, slope: Slope, is_free: Bools) -> Floats:
+    """The two loops of L-BFGS over the last moves and the changes in the gradient, the latest first."""
+    bends = (moves * changes).sum(axis=1)
+    pairs = [pair for pair in zip(moves, changes, bends, strict=True) if pair[2] > _TINY]
+    direction, shares = gradient, []
     for move, change, bend in pairs:
         shares.append(move @ direction / bend)
-        direction -= shares[-1] * change
-    direction = curvature.solve(direction, is_free)
-    if pairs and GAMMA:
-        _, change, bend = pairs[0]
-        direction *= min(bend / (change @ curvature.solve(change, is_free)), GAMMA)
+        direction = direction - shares[-1] * change
+    direction = slope.solve(direction, is_free) * _length(moves[0], changes[0], slope, is_free)
     for (move, change, bend), share in zip(reversed(pairs), reversed(shares), strict=True):
         direction += (share - change @ direction / bend) * move
     return direction
-
-
-GAMMA = 1

@@ -7,7 +7,6 @@ import polars as pl
 
 from halfseen.arrays import Value
 from halfseen.data.frames import as_series
-from halfseen.data.sparse_files import LABEL
 from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError, counted
 from halfseen.formats.output import PathLike
@@ -31,10 +30,10 @@ def with_outcome_file(table: Table, path: PathLike, name: str, encoding: str | N
             f"{path} has {counted(len(lines), 'line')}, but {table.origin} has {counted(n_rows, 'row')}. "
             "Give one outcome a line, with no header, and ? where it is unknown."
         )
-    return replace(table, pieces=table.pieces.map(partial(_with_column, tidied(pl.Series(name, lines)))))
+    return replace(table, pieces=table.pieces.map(partial(_with_column, _tidied(pl.Series(name, lines)))))
 
 
-def tidied(written: pl.Series) -> pl.Series:
+def _tidied(written: pl.Series) -> pl.Series:
     """Numbers as numbers, blanks as null, and each word in its first spelling."""
     spellings = written.drop_nulls().unique(maintain_order=True).to_list()
     first: dict[Value, Value | None] = dict.fromkeys(MISSING_KEYS)
@@ -48,12 +47,3 @@ def tidied(written: pl.Series) -> pl.Series:
 
 def _with_column(column: pl.Series, piece: Piece) -> Piece:
     return replace(piece, beside=column.slice(piece.first_row, len(piece)).to_frame())
-
-
-def with_tidy_labels(table: Table) -> Table:
-    """Of an svmlight file, whose labels come as written."""
-    return replace(table, pieces=table.pieces.map(_with_tidy_labels))
-
-
-def _with_tidy_labels(piece: Piece) -> Piece:
-    return replace(piece, beside=tidied(piece.series(LABEL)).to_frame())

@@ -39,6 +39,7 @@ def choose_switches(table: Table, target: str, selection: Selection, said: Mappi
     for name in suspects:
         refuse_counts_beside(table, [*(c.name for c in kept if c.name != name), target], Selection([name]))
     amounts = [c.name for c in kept if c.name in suspects and c.values[0] == 0]
+    _refuse_measurements([c for c in kept if c.name in suspects and c.name not in amounts])
     pairs = [(Item(c.name, PLAIN), 0) if c.name in amounts else _switch(c, said.get(c.name)) for c in kept]
     if len(amounts) < len(kept) or not kept:
         check_items(table, [column for column in kept if column.name not in amounts])
@@ -46,6 +47,16 @@ def choose_switches(table: Table, target: str, selection: Selection, said: Mappi
     _note_guesses(ids, amounts, [item for item in items if item.name not in said and off_code(item) is None])
     unused_ids = [name for name in table.names if name not in (*names, target) and ID_NAME.fullmatch(name)]
     return Switches(items, (*ids, *unused_ids), table.missing, off, tuple(amounts))
+
+
+def _refuse_measurements(columns: Sequence[Column]) -> None:
+    if found := [c for c in columns if c.n_distinct > 2 and (not c.is_whole or is_measurement(c))]:
+        has_negative = any(float(column.values[0]) < 0 for column in found)
+        raise InputError(
+            f"An input is on or off, and these columns hold measurements: {listing(c.name for c in found)}."
+            f"{' Negative values in data are neither.' * has_negative} Turn them into 0 and 1, or leave them out "
+            "with --ignore."
+        )
 
 
 def _note_guesses(ids: Sequence[str], amounts: Sequence[str], coded: Sequence[Item]) -> None:
@@ -83,13 +94,8 @@ def _switch(column: Column, said: Value | None) -> tuple[Item, int]:
         return Item(column.name, (words[0], *values) if off is None else (*values, words[1])), 0
     if off is not None:
         return item, off
-    if column.is_whole and not is_measurement(column):
-        return item, 0
     if column.is_numeric:
-        raise InputError(
-            f"{column.name!r} holds measurements from {values[0]} to {values[-1]}, and an input is on or off. "
-            "Turn it into 0 and 1, or leave it out with --ignore."
-        )
+        return item, 0
     raise InputError(
         f"Which value of {column.name!r} means off: {listing(values)}? Say so with --off {column.name}=VALUE "
         f"(in Python, off={{{column.name!r}: VALUE}}), or leave the column out with --ignore."
