@@ -6,8 +6,9 @@ from halfseen.cli.options import ColumnFlags, Data, EMFlags, ReadFlags
 from halfseen.cli.output import FitOutputFlags
 from halfseen.families.recommender.catalog import catalog_from
 from halfseen.families.recommender.detection import Shape, describe_layout, find_layout, id_columns
-from halfseen.families.recommender.fit import TOL, Options, fit_recommender
+from halfseen.families.recommender.fit import Options, fit_recommender
 from halfseen.families.recommender.layout import Wide
+from halfseen.families.recommender.training import TOL
 
 
 def command(
@@ -27,7 +28,7 @@ def command(
     """Learn who will like what, from likes and dislikes.
 
     The table has a row for each rating (user, item, rating; --columns names them in that order), or a row for
-    each user and a column for each item. Predictions average the starts, 8 or 16 by default, and --tol is
+    each user and a column for each item. Predictions average the starts, 8 to 32 by default, and --tol is
     0.001 by default.
 
     For example: halfseen fit recommender ratings.csv --threshold 4 --titles movies.csv --out films.model

@@ -14,13 +14,12 @@ from halfseen.em.settings import Settings
 from halfseen.families.recommender.histories import Crowd, Histories
 from halfseen.families.recommender.result import Trial
 from halfseen.families.recommender.tastes import Tastes
-from halfseen.families.recommender.training import Baseline
+from halfseen.families.recommender.training import TOL, Baseline
 
 GROUPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 SHRINKAGES = (1 / 16, 64.0)
 _FOLDS = 10
 _ENOUGH_HELD_OUT = 7000
-_TRIAL_TOL = 1e-3
 _DOUBLING_COST = 2e-4  # of log-loss: what twice as many groups must gain
 _TRUST = 0.75  # in the gain that two starts promise for more; the whole of it favours too little shrinkage
 
@@ -90,7 +89,7 @@ class _Fold:
     def loss(self, n_groups: int, shrinkage: float, settings: Settings) -> Floats:
         """The total log-loss to expect here of the final fit's number of starts, and the ratings held out."""
         trial, n_starts = (
-            replace(settings, tol=settings.tol and max(settings.tol, _TRIAL_TOL)),
+            replace(settings, tol=settings.tol and max(settings.tol, TOL)),
             settings.starts or 1,
         )
         tastes, _ = self.baseline.fit(n_groups, shrinkage, min(2, n_starts), trial)

@@ -9,7 +9,7 @@ import polars as pl
 
 from halfseen.arrays import Value
 from halfseen.data.table import Piece, Table
-from halfseen.errors import InputError, counted, listing, note
+from halfseen.errors import InputError, check_choice, counted, listing, note
 from halfseen.families.recommender.layout import Layout, Long, Wide
 from halfseen.families.recommender.verdicts import VERDICTS, as_rating
 
@@ -39,8 +39,8 @@ def find_layout(
     table: Table, names: Sequence[str], shape: Shape | None = None, in_order: bool = False
 ) -> Layout:
     """The layout of these columns. `in_order` says that a long table's are user, item and rating, in that order."""
-    if shape not in (None, "long", "wide"):
-        raise InputError(f"layout is {shape!r}. Give 'long', 'wide' or None.")
+    if shape is not None:
+        check_choice("layout", shape, ("long", "wide"), ", or None")
     user, item = _named(names, _USERS), _named(names, _ITEMS)
     if shape == "long" or (shape is None and _is_long(table, names, user, item)):
         by_name = not in_order or (user and item)

@@ -9,17 +9,18 @@ import polars as pl
 from scipy import sparse
 
 from halfseen.arrays import Floats, Ints
-from halfseen.data.frames import as_piece, as_series, as_table, in_library
+from halfseen.data.frames import as_column, as_rows, as_table, in_library
 from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER
 from halfseen.errors import InputError, listing
-from halfseen.families.estimator import EMEstimator
+from halfseen.families.estimator import EMEstimator, by_partition
 from halfseen.families.recommender.catalog import catalog_from
 from halfseen.families.recommender.detection import Shape, describe_layout, find_layout, pair_by_name
-from halfseen.families.recommender.fit import TOL, Options, fit_recommender
+from halfseen.families.recommender.fit import Options, fit_recommender
 from halfseen.families.recommender.histories import Histories
 from halfseen.families.recommender.layout import Layout, Long, Wide
 from halfseen.families.recommender.result import RecommenderFit
+from halfseen.families.recommender.training import TOL
 
 
 class Recommender(EMEstimator[RecommenderFit]):
@@ -31,7 +32,7 @@ class Recommender(EMEstimator[RecommenderFit]):
         The number of taste groups, and the precision of the prior on their deviations. "auto" chooses on
         held-out training ratings.
     n_init
-        The number of starts, whose predictions are averaged. "auto" is 16, and 8 from 50,000 ratings on.
+        The number of starts, whose predictions are averaged. "auto" is 32 for few ratings, down to 8 for many.
     threshold
         The lowest rating that means liked, for stars. None wants 1 and 0.
     layout
@@ -107,6 +108,7 @@ class Recommender(EMEstimator[RecommenderFit]):
         self._fitted()
         return np.arange(2)
 
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """Pairs × (disliked, liked). Users and items may be new."""
         table = as_table(X, n_jobs=self.n_jobs)
@@ -114,6 +116,7 @@ class Recommender(EMEstimator[RecommenderFit]):
         chances = np.concatenate([piece.chances for piece in judged])
         return np.column_stack([1 - chances, chances])
 
+    @by_partition
     def predict(self, X: Any) -> Ints:
         """1 where liking is the more probable."""
         return self.predict_proba(X).argmax(axis=1)
@@ -161,20 +164,21 @@ class Recommender(EMEstimator[RecommenderFit]):
         if y is None:
             table = as_table(X, n_jobs=self.n_jobs)
             return table, fit.layout_of(table) if fit else find_layout(table, table.names, self.layout)
-        piece = as_piece(X)
-        user, item = self._pair_in(piece.names, X) if fit else _pair_of(piece.names)
+        rows, names = as_rows(X)
+        user, item = self._pair_in(names, X) if fit else _pair_of(names)
         y = y if hasattr(y, "shape") else np.asarray(y)
         if len(y.shape) != 1:
             raise InputError(f"y has shape {y.shape}. Give one rating for each pair.")
         name = next(name for name in ("liked", "y", "rating") if name not in (user, item))
-        return as_table(piece, beside=as_series(name, y).to_frame(), n_jobs=self.n_jobs), Long(
-            user, item, name
-        )
+        return as_table(rows, beside=as_column(name, y), n_jobs=self.n_jobs), Long(user, item, name)
 
     def _pair_in(self, names: Sequence[str], X: Any) -> Sequence[str]:
         """The columns of users and items: those of training if a frame has them, or else the only two."""
         known = self._fitted().columns[:2]
-        return known if known and hasattr(X, "columns") and set(known) <= set(names) else _pair_of(names)
+        if hasattr(X, "columns"):
+            return known if known and set(known) <= set(names) else _pair_of(names)
+        was_reversed = tuple(getattr(self, "feature_names_in_", ())) == known[::-1] != ()
+        return _pair_of(names)[:: -1 if was_reversed else 1]
 
     @classmethod
     def _parameters_of(cls, result: RecommenderFit) -> dict[str, Any]:

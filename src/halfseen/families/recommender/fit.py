@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from halfseen.data.table import Table
 from halfseen.em import progress
 from halfseen.em.search import Record
@@ -17,10 +19,9 @@ from halfseen.families.recommender.ratings import LIKES_ALONE, Ratings
 from halfseen.families.recommender.result import RecommenderFit, Trial
 from halfseen.families.recommender.training import Baseline
 
-TOL = 1e-3
-"""Looser than for other models: further iterations change the average of the starts by next to nothing."""
 MOST_GROUPS = 200
-_FEW_RATINGS = 50_000  # below this the starts differ most, and cost least
+_STARTS = (8, 32)
+_RATINGS_OF_ALL_STARTS = 400_000  # with few ratings the starts differ most, and cost least
 _SHRINKAGES = (0.01, 1e6)
 
 
@@ -53,7 +54,7 @@ def fit_recommender(
     _check_both_verdicts(ratings, table.origin, threshold)
     catalog = catalog_of(ratings.items)
     n_groups, shrinkage = options.n_groups, options.shrinkage
-    n_starts = settings.starts or (16 if ratings.tally.sum() < _FEW_RATINGS else 8)
+    n_starts = settings.starts or int(np.clip(_RATINGS_OF_ALL_STARTS // ratings.tally.sum(), *_STARTS))
     trials: tuple[Trial, ...] = ()
     with progress.stage():
         if n_groups is None or shrinkage is None:

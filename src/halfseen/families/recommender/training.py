@@ -14,6 +14,8 @@ from halfseen.families.recommender.histories import Histories
 from halfseen.families.recommender.model import Expectations, Groups, Offsets
 from halfseen.families.recommender.tastes import Tastes
 
+TOL = 1e-3
+"""Looser than for other models: further iterations change the average of the starts by next to nothing."""
 MOST_DEVIATIONS = 1 << 28
 _ENOUGH_RATERS = 10
 _ALWAYS_APART = 1500  # the most rated items have rows of their own, however few their raters
@@ -51,8 +53,10 @@ class Baseline:
             )
         step = model.together * max(1, min(_CELLS_TOGETHER // model.size, n_starts // 2) // model.together)
         batches = [range(first, min(first + step, n_starts)) for first in range(0, n_starts, step)]
-        threads = self.blocks.threads if len(self.blocks) == 1 else 1
-        climbs = Memory(batches, threads).gather(partial(self._climb, model, settings))
+        each = partial(self._climb, model, settings)
+        climbs = (
+            map(each, batches) if len(self.blocks) > 1 else Memory(batches, self.blocks.threads).gather(each)
+        )
         runs = sorted((run for batch in climbs for run in batch), key=lambda run: -run.objective)
         return self._tastes(model, np.array([run.params for run in runs])), runs[0]
 
