@@ -161,7 +161,7 @@ class _Runs(Generic[Block]):
         if self.settings.tol is None:
             return np.zeros(len(self.indices), dtype=bool)
         allowed = self.settings.tol * np.abs(self.point.objective)
-        is_slow = np.maximum(self.gain, self.earlier_gain) <= allowed
+        is_slow = (np.maximum(self.gain, self.earlier_gain) <= allowed) & np.isfinite(allowed)
         if is_slow.any():
             rate = np.minimum(self.gain / (self.earlier_gain + 1e-300), _SLOWEST_RATE)
             is_slow &= self.gain <= allowed * (1 - rate)
