@@ -108,6 +108,12 @@ def test_the_default_keeps_the_zeros_of_given_tables():
     assert set(net.fit(naive.patchy(net, 300)).table("either").ravel()) == {0, 1}
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_number_smooths_those_zeros_too():
+    net = hs.read_network("example:asia", smoothing=1)
+    assert net.fit(naive.patchy(net, 300)).table("either").min() > 0 and net.converged_
+
+
 def test_weights_equal_repeated_rows_and_zero_weights_are_absent():
     rows = naive.patchy(hs.read_network("example:asia"), 200)
     weights = np.random.default_rng(0).integers(4, size=200)
@@ -216,6 +222,13 @@ def test_a_noisy_node_finds_its_off_states_or_asks():
         hs.BayesianNetwork(edges, noisy={"y": {"y": ["none", "low", "high"]}}).fit(rows)
     net = hs.BayesianNetwork(edges, noisy={"y": {"y": ["none", "low", "high"], "z": "q"}}).fit(rows)
     assert net.links("y")["x"][0].tolist() == net.links("y")["z"][1].tolist() == [0, 0, 1]
+
+
+def test_a_cause_that_never_varies_still_has_two_states():
+    rows = pl.DataFrame({"never": [False] * 3, "always": [1] * 3, "y": [0, 1, 1]})
+    net = hs.BayesianNetwork("never -> y, always -> y", noisy="y").fit(rows)
+    assert np.isfinite(net.score(pl.DataFrame({"never": [True], "always": [0], "y": [1]})))
+    assert ("y", None, "never = True", 0.0) in net.unsupported().rows()
 
 
 def test_the_alphabet_does_not_rank_a_noisy_nodes_states():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -48,14 +49,20 @@ class Specification:
         states = {name: self._states_of(name, found.get(name, ())) for name in self.parents}
         return checked(Description(self.name, tuple(self._node(name, states) for name in self.parents)))
 
+    @cached_property
+    def _noisy_members(self) -> set[str]:
+        return {member for name in self.noisy for member in (name, *self.parents[name])}
+
     def _states_of(self, name: str, found: tuple[Value, ...]) -> tuple[Value, ...]:
         if name in self.states:
             return self.states[name]
         size = 0
         if name in self.tables:
             size = 2 if name in self.noisy else _numbers(self.tables[name], name).shape[-1]
+        elif found and name in self._noisy_members:
+            size = 2  # a cause that is never on in the data may be on later
         if size > len(found) and set(found) <= set(range(size)):
-            return tuple(range(size))
+            return (False, True) if size == 2 and bool in map(type, found) else tuple(range(size))
         if not found:
             raise InputError(
                 f"The data have nothing on the node {name!r}, and its states are not known. Check the column's "
