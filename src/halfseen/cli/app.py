@@ -17,7 +17,7 @@ _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE, _TERMINATED = 2, 130, 141, 143
 app = App(
     name="halfseen",
     help="Learn from categorical data of which part is unseen.\n\n"
-    "Example: halfseen fit classes example:gss82 --k 1-4 --report gss82.html",
+    "For example: halfseen fit classes example:gss82 --k 1-4 --report gss82.html",
     version=__version__,
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
@@ -27,31 +27,30 @@ app.register_install_completion_command()
 fit = App(name="fit", help="Fit a model to data.")
 app.command(fit)
 
-fit.command(
-    "halfseen.cli.fit_classes:command", name="classes", help="Find latent classes in a table of answers."
-)
-fit.command(
-    "halfseen.cli.fit_noisy_or:command", name="noisy-or", help="Learn how strongly inputs cause an outcome."
-)
-fit.command("halfseen.cli.fit_bayes:command", name="bayes", help="Learn a naive Bayes classifier.")
-fit.command("halfseen.cli.fit_network:command", name="network", help="Learn a Bayesian network's tables.")
-fit.command("halfseen.cli.fit_recommender:command", name="recommender", help="Learn who will like what.")
-fit.command("halfseen.cli.fit_clusters:command", name="clusters", help="Group rows by k-medoids or k-means.")
-
-app.command(
-    "halfseen.cli.show:command", name="show", help="Print a saved model's summary, or write its report."
-)
-app.command("halfseen.cli.predict:command", name="predict", help="Give each row's class and probabilities.")
-app.command("halfseen.cli.score:command", name="score", help="Say how well a model suits some data.")
-app.command(
-    "halfseen.cli.recommend:command", name="recommend", help="Recommend items to a user or a newcomer."
-)
-app.command("halfseen.cli.impute:command", name="impute", help="Fill a table's blanks.")
-app.command("halfseen.cli.sample:command", name="sample", help="Draw new rows from a model.")
-app.command("halfseen.cli.query:command", name="query", help="Ask a Bayesian network about some nodes.")
+_FAMILIES = {
+    "classes": "Find latent classes in a table of answers.",
+    "bayes": "Learn a naive Bayes classifier, also from unlabelled rows.",
+    "noisy-or": "Learn how strongly inputs cause an outcome.",
+    "network": "Learn a Bayesian network's tables.",
+    "recommender": "Learn who will like what.",
+    "clusters": "Group rows by k-medoids or k-means.",
+}
+_COMMANDS = {
+    "show": "Print a saved model's summary, or write its report.",
+    "predict": "Give each row's class and probabilities.",
+    "score": "Say how well a model suits some data.",
+    "impute": "Fill a table's blanks.",
+    "sample": "Draw new rows from a model.",
+    "relabel": "Name or reorder a model's latent classes.",
+    "recommend": "Recommend items to a user or a newcomer.",
+    "query": "Ask a Bayesian network about some nodes.",
+    "convert": "Write a network in another format.",
+}
+for name, purpose in _FAMILIES.items():
+    fit.command(f"halfseen.cli.fit_{name.replace('-', '_')}:command", name=name, help=purpose)
+for name, purpose in _COMMANDS.items():
+    app.command(f"halfseen.cli.{name}:command", name=name, help=purpose)
 app.command("halfseen.cli.graph:app", name="graph", help="Ask a graph about independence, with reasons.")
-app.command("halfseen.cli.convert:command", name="convert", help="Write a network in another format.")
-app.command("halfseen.cli.relabel:command", name="relabel", help="Name or reorder a model's latent classes.")
 
 
 def run(arguments: Sequence[str], program: App = app, shown: int = logging.INFO) -> int:
@@ -82,6 +81,11 @@ def run(arguments: Sequence[str], program: App = app, shown: int = logging.INFO)
 
 def _perform(program: App, arguments: Sequence[str]) -> None:
     """A group of flags with a method `in_force`, such as one that starts a cluster, surrounds the whole command."""
+    chosen = program.parse_commands(list(arguments))[1][-1]
+    if (
+        chosen.default_command is not None
+    ):  # now that it is loaded, its own help replaces the line in the list
+        chosen.help = chosen.default_command.__doc__
     command, given, _ = program.parse_args(list(arguments), exit_on_error=False, print_error=False)
     with ExitStack() as closing:
         for flags in given.arguments.values():
