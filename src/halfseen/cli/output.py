@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -62,7 +63,8 @@ class ShowFlags:
             columns = result.history().to_dict(as_series=False) if self.history else {}
             print_json(result.facts() | {_history_key(name): values for name, values in columns.items()})
         else:
-            print(as_text(document))
+            encoding = sys.stdout.encoding or "utf-8"  # a plain ASCII terminal has no ² for G²
+            print(as_text(document).encode(encoding, "replace").decode(encoding))
 
 
 @Parameter(name="*", group="Output")

@@ -72,8 +72,7 @@ class Survey:
                 raise InputError(f"Only items can be cut into bins, and {listing(binned)} is none.")
             items = replace(selection, ignore=[*selection.ignore, *own], categorical=categorical)
             weighted = replace(table, pieces=table.pieces.map(partial(_weighted, roles)))
-            if not any(weighted.pieces.gather(_has_weight)):
-                raise InputError(f"No row of {table.origin} has all its covariates and a weight above 0.")
+            _check_some_row(table, weighted.pieces, roles)
             survey = cls.coded(table, learn_coding(weighted, items)[0], roles, selection.categorical)
         if survey.patterns.n_unanswered:
             note(f"Not counted, for want of any answer: {counted(survey.patterns.n_unanswered, 'row')}.")
@@ -186,8 +185,20 @@ def _weighted(roles: Roles, piece: Piece) -> Piece:
     return replace(piece, weights=_weights(roles, piece))
 
 
+def _check_some_row(table: Table, weighted: Source[Piece], roles: Roles) -> None:
+    if not any(weighted.gather(_has_weight)):
+        pieces = table.pieces
+        blank = [n for n in roles.covariates if not any(pieces.gather(partial(_has_value, Roles([n]))))]
+        cause = f": {listing(blank)} is blank throughout. Leave it out" if blank else ""
+        raise InputError(f"No row of {table.origin} has all its covariates and a weight above 0{cause}.")
+
+
 def _has_weight(piece: Piece) -> bool:
     return piece.weights is None or bool(piece.weights.any())
+
+
+def _has_value(roles: Roles, piece: Piece) -> bool:
+    return bool(_complete(roles, piece).any())
 
 
 def _as_cases(

@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
+import polars as pl
 
 from halfseen.arrays import Floats, Value
 from halfseen.data.coding import Coding, Item
@@ -18,6 +20,7 @@ from halfseen.formats.spelling import answer_key
 
 MOST_CATEGORIES = 100
 _MOST_CODES = 7  # whole numbers with this few values may be codes
+_MOST_GROUPED = 20  # values, of which the last may be such as 10+
 _RANGE = re.compile(r"\d\s*(\+|-|–|to|or)|[<>≤≥]")
 
 
@@ -77,7 +80,7 @@ def learn_variables(
 ) -> tuple[Variable, ...]:
     """Text is categories and numbers are quantities, unless `categorical` names them. Weights of 0 hide rows."""
     columns = describe_columns(names, pieces.map(partial(tally, names))) if names else []
-    variables = tuple(_variable(role, column, column.name in categorical) for column in columns)
+    variables = tuple(_variable(role, column, column.name in categorical, pieces) for column in columns)
     quantities = [c for c, variable in zip(columns, variables, strict=True) if variable.categories is None]
     if coded := [c.name for c in quantities if c.is_whole and 2 < c.n_distinct <= _MOST_CODES]:
         note(
@@ -87,23 +90,38 @@ def learn_variables(
     return variables
 
 
-def _variable(role: str, column: Column, is_categorical: bool) -> Variable:
+def _variable(role: str, column: Column, is_categorical: bool, pieces: Source[Piece]) -> Variable:
     name = column.name
     if column.n_distinct < 2:
         held = f"is always {column.values[0]!r}" if column.values else "is blank"
         raise InputError(f"The {role} {name!r} {held} in the rows that are used. Leave it out.")
     if column.is_numeric and not is_categorical:
         return Variable(name)
-    texts = [value for value in column.values if isinstance(answer_key(value), str)]
-    is_mostly_numbers = column.n_distinct - len(texts) > max(_MOST_CODES, 2 * len(texts))
-    if not is_categorical and is_mostly_numbers and not all(_RANGE.search(str(text)) for text in texts):
-        raise InputError(
-            f"The {role} {name!r} holds numbers, but also {listing(texts, 3)}. Correct those cells, blank them "
-            "with --missing, or take each value as a category with --categorical (categorical= in Python)."
-        )
+    if not is_categorical:
+        _refuse_spoilt_numbers(role, column, pieces)
     if column.n_distinct > MOST_CATEGORIES:
         raise InputError(
             f"The {role} {name!r} has more than the limit of {MOST_CATEGORIES} categories, from "
             f"{column.values[0]!r} to {column.values[-1]!r}. Group them, or make it a column of numbers."
         )
     return Variable(name, column.values)
+
+
+def _refuse_spoilt_numbers(role: str, column: Column, pieces: Source[Piece]) -> None:
+    """One mistyped cell must not turn a quantity into categories."""
+    values = list(dict.fromkeys(chain.from_iterable(pieces.gather(partial(_some_values, column.name)))))
+    texts = [value for value in values if isinstance(answer_key(value), str)]
+    is_grouped = len(values) <= _MOST_GROUPED and all(_RANGE.search(text) for text in texts)
+    if len(values) - len(texts) > max(_MOST_CODES, 2 * len(texts)) and not is_grouped:
+        found = f"numbers, but also {listing(texts, 3)}" if texts else "numbers as text"
+        raise InputError(
+            f"The {role} {column.name!r} holds {found}. Correct the cells, blank some with --missing, or take "
+            "each value as a category with --categorical (categorical= in Python)."
+        )
+
+
+def _some_values(name: str, piece: Piece) -> list[str]:
+    """Those that are no numbers first."""
+    values = piece.series(name).cast(pl.String).drop_nulls().unique(maintain_order=True)
+    is_number = values.str.replace(",", ".").cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    return [*values.filter(~is_number).head(1000), *values.filter(is_number).head(1000)]

@@ -100,9 +100,9 @@ def _add_up(
         n_entries = packing.first_entries[group + 1] - packing.first_entries[group]
         table, right = lanes.aligned_zeros(n_entries * line), packed[group]
         for row in range(np.uint64(len(left))):
-            at = (np.int64(right[row]) * n_left + np.int64(left[row])) * WIDTH
-            store(table, at, load(table, at) + load(values, np.int64(row) * WIDTH))
-        place = np.int64(1)
+            into = (np.int64(right[row]) * n_left + np.int64(left[row])) * WIDTH
+            store(table, into, load(table, into) + load(values, np.int64(row) * WIDTH))
+        place = 1
         for item in range(packing.first_items[group], packing.first_items[group + 1]):
             base = packing.first_cells[item + 1] - packing.first_cells[item] + 1
             for entry in range(n_entries):
