@@ -128,6 +128,20 @@ def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
 
 
 @_operation
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Ask for the cache line at this flat position, which may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, number = _address(context, builder, signature, arguments), ir.IntType(32)
+        address = builder.bitcast(address, ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])  # to read, and keep, data
+
+    return types.none(array, position), emit
+
+
+@_operation
 def splat(_: Any, value: Any) -> Any:
     """One number in every lane."""
 

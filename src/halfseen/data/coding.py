@@ -146,6 +146,15 @@ class Coding:
 
         What the model had to treat as missing goes into notes, unless it is an `optional` column.
         """
+        return self.apply_encoded(table, partial(self._apply_to, function), optional)
+
+    def apply_encoded(
+        self,
+        table: Table,
+        function: Callable[[Piece], tuple[Outcome, tuple[Unknown, ...]]],
+        optional: Collection[str] = (),
+    ) -> Iterator[Outcome]:
+        """As `apply`, for a function that encodes a piece itself, and also gives the values that it did not know."""
         found = self.columns_in(table.names)
         if not found:
             raise InputError(
@@ -155,7 +164,7 @@ class Coding:
         if lacking := [name for name in self.names if name not in found and name not in optional]:
             note(f"Treated as missing, because {table.origin} has no such column: {listing(lacking)}.")
         unseen: Counter[str] = Counter()
-        for outcome, unknown in table.pieces.gather(partial(self._apply_to, function)):
+        for outcome, unknown in table.pieces.gather(function):
             for cell in unknown:
                 unseen[f"{cell.value!r} in {cell.item.name!r}"] += cell.count
             yield outcome
