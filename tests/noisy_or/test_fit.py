@@ -37,7 +37,7 @@ def test_the_published_table(spect, options):
 @pytest.mark.parametrize("init", [None, 0.05])
 def test_the_default_finds_the_published_optimum(spect, init):
     model = hs.NoisyOr(init=init).fit(*spect)
-    assert round(model.log_likelihood_ / 267, 7) == -0.3099616
+    assert round(model.log_likelihood_ / 267, 7) == -0.3099616 and model.identified_
     assert (model.converged_, model.leak_, (model.probs_ == 1).sum(), model.mistakes_[-1]) == (True, 0, 2, 36)
 
 
@@ -134,7 +134,7 @@ def test_rows_are_reached_through_the_source_alone():
     away = Table(table.names, Elsewhere(table.pieces.blocks))
     here, there = (fit_noisy_or(rows, "y", Selection(), Wishes(), Settings()) for rows in (table, away))
     assert here.probs.tolist() == there.probs.tolist()
-    assert here.scores(table, target="y") == there.scores(away, target="y")
+    assert here.totals(table, "y") == there.totals(away, "y")
 
 
 def test_counts_settle_inputs_that_never_fail_or_never_work():
@@ -143,6 +143,15 @@ def test_counts_settle_inputs_that_never_fail_or_never_work():
         model = hs.NoisyOr(leak=False, accelerate=accelerate).fit(X, [1, 1, 0, 1, 0])
         np.testing.assert_allclose(model.probs_, [1, 0, 0, 0.5], atol=1e-4)
         assert model.predict_proba([[0, 0, 0, 0]]).tolist() == [[1, 0]]
+
+
+def test_strengths_that_trade_off_are_reported():
+    X, y, _ = naive.cases(2000)
+    assert hs.NoisyOr().fit(X, y).identified_
+    for extra in (X[:, 3], 1 - X[:, 3]):
+        model = hs.NoisyOr().fit(np.column_stack([X, extra]), y)
+        assert not model.identified_ and "not identified" in model.summary()
+    assert hs.NoisyOr(leak=False).fit(np.column_stack([X, 1 - X[:, 3]]), y).identified_
 
 
 def test_one_half_predicts_the_outcome():

@@ -16,7 +16,7 @@ from halfseen.errors import InputError
 from halfseen.families.clusters.fit import fit_clusters
 from halfseen.families.clusters.result import MAX_ITER, SAMPLE_SIZE, ClusterFit, Plan
 from halfseen.families.clusters.space import closest
-from halfseen.families.estimator import Estimator, as_seed
+from halfseen.families.estimator import Estimator, as_seed, by_partition
 
 
 class KMedoids(ClusterMixin, TransformerMixin, Estimator[ClusterFit]):  # type: ignore[misc]
@@ -133,6 +133,7 @@ class KMedoids(ClusterMixin, TransformerMixin, Estimator[ClusterFit]):  # type: 
     def converged_(self) -> bool:
         return self._fitted().converged
 
+    @by_partition
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centre. Precomputed distances are new rows × training rows."""
         return self._per_row(X, lambda _, distances: closest(distances)[0])

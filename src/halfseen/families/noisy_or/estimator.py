@@ -108,6 +108,11 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
         return self._fitted().rates
 
     @property
+    def identified_(self) -> bool:
+        """False if other strengths were found to fit the training rows just as well."""
+        return self._fitted().identified
+
+    @property
     def classes_(self) -> Any:
         return np.array(self._fitted().label.classes)
 
@@ -125,7 +130,8 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
         """The accuracy on the rows that have an outcome."""
         target = self._free_target(X)
         rows = self._new_rows(X, sample_weight, _outcomes(y, target))
-        return self._fitted().scores(rows, target=target)["accuracy"]
+        _, mistakes, n_rows, _ = self._fitted().totals(rows, target)
+        return 1 - mistakes / n_rows
 
     @by_partition
     def impute(self, X: Any, y: Any = None, probabilities: bool = False) -> Any:

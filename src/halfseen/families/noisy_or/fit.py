@@ -21,9 +21,10 @@ from halfseen.em.settings import Settings
 from halfseen.errors import InputError, counted, listing, note, suggestion
 from halfseen.families.noisy_or import kernels
 from halfseen.families.noisy_or.cases import Cases, Counts
+from halfseen.families.noisy_or.identification import is_identified
 from halfseen.families.noisy_or.inputs import Switches, sparse_rows
 from halfseen.families.noisy_or.model import Direct, Textbook
-from halfseen.families.noisy_or.result import NoisyOrFit
+from halfseen.families.noisy_or.result import UNIDENTIFIED, NoisyOrFit
 from halfseen.families.noisy_or.roles import choose_switches, said_code
 from halfseen.formats.spelling import answer_key
 
@@ -64,10 +65,14 @@ def fit_noisy_or(
     run, record = search(model, blocks, settings, start, mistakes)
     if settings.tol is not None and not record.converged:
         note(f"The fit had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter.")
+    identified = not record.converged or is_identified(totals, has_leak, run.counts[::2], blocks)
+    if not identified:
+        note(UNIDENTIFIED)
     probs, leak, rates = model.split(run.params)
     sizes = totals.n_rows, float(totals.by_outcome[1, n_inputs]), float(totals.blank.sum())
     return NoisyOrFit(
         *(switches, table.names, label, shown, probs, leak, has_leak, rates.copy(), totals.on, *sizes),
+        identified=identified,
         record=record,
         mistakes=mistakes.counted(),
     )

@@ -108,3 +108,16 @@ def add_predicted(
         high_sum += if_greater(even, high, zero, weight)
     store(sums, 0, low_sum)
     store(sums, WIDTH, high_sum)
+
+
+@bare_kernel
+def count_pairs(starts: Ints, indices: Ints, places: Ints, found: Ints, pairs: Floats) -> None:
+    """How often two columns are on together. `places` has −1 for a column to skip, and the leak's place last."""
+    for row in range(len(starts) - 1):
+        found[0], count = places[-1], int(places[-1] >= 0)
+        for at in range(starts[row], starts[row + 1]):
+            found[count] = places[indices[at]]
+            count += found[count] >= 0
+        for i in range(count):
+            for j in range(count):
+                pairs[np.uint64(found[i]), np.uint64(found[j])] += 1

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.errors import counted
-from halfseen.families.noisy_or.result import NoisyOrFit
+from halfseen.families.noisy_or.result import UNIDENTIFIED, NoisyOrFit
 from halfseen.report.convergence import convergence_plot, convergence_text
 from halfseen.report.document import Document, Grid, Part, Plot, Text
 
@@ -26,7 +26,8 @@ def describe(fit: NoisyOrFit) -> Document:
         caption += " The leak's is the chance of that with no input on."
     if len(table) < len(fit.probs) + fit.has_leak:
         caption += " Features that are never on are not listed."
-    shown, plot_caption = table, f"A pale bar rests on fewer than {_FEW_ROWS} rows."
+    has_pale = ((fit.support < _FEW_ROWS) & (fit.probs > 0)).any()
+    shown, plot_caption = table, f"A pale bar rests on fewer than {_FEW_ROWS} rows." if has_pale else ""
     if len(table) > _MOST_BARS:
         table = table.sort("strength", descending=True, maintain_order=True)
         shown = table.head(_MOST_BARS)
@@ -35,7 +36,8 @@ def describe(fit: NoisyOrFit) -> Document:
         _data_text(fit, outcome),
         _fit_text(fit),
         convergence_text(fit.record, "quasi-Newton ascent"),
-        Plot("strengths", "Strengths of the inputs", partial(_draw, shown), plot_caption),
+        *([] if fit.identified else [Text(UNIDENTIFIED, is_warning=True)]),
+        Plot("strengths", "Strengths of the inputs", partial(_draw, shown), plot_caption.strip()),
         Grid("Strengths", table, caption, {"strength": ".4f", "rows on": ",.10g"}),
         convergence_plot({"": fit.record}),
     ]

@@ -29,6 +29,10 @@ from halfseen.formats.tables import Reading
 
 FLOOR = 1e-12
 """New rows are scored as if no probability were below this."""
+UNIDENTIFIED = (
+    "The strengths are not identified: others fit these rows just as well. Some inputs may repeat others, or "
+    "add up to them or to the leak. Leave those out, or add rows."
+)
 _MOST_SAMPLED_INPUTS = 20_000
 
 
@@ -63,6 +67,7 @@ class NoisyOrFit(Result):
     n_rows: float
     n_shown: float
     n_blank: float
+    identified: bool
     record: Record
     mistakes: Floats
     """At the start and after each iteration."""
@@ -96,6 +101,7 @@ class NoisyOrFit(Result):
             "mean_log_likelihood": self.record.log_likelihood / self.n_rows,
             "n_rows": self.n_rows,
             "converged": self.record.converged,
+            "identified": self.identified,
             "n_iter": self.record.n_iter,
             "mistakes": self.mistakes[-1],
             "target": self.label.name,
@@ -142,23 +148,24 @@ class NoisyOrFit(Result):
     def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
         return self.inferences(data, self._predictions)
 
-    def scores(
-        self, data: Table, target_file: PathLike | None = None, target: str | None = None
-    ) -> dict[str, Any]:
-        """`target` names a column beside the table."""
+    def totals(self, data: Table, target: str) -> list[float]:
+        """The log-likelihood, the mistakes, the rows with an outcome, and those that needed the floor."""
+        totals = np.sum(list(self.inferences(data, partial(self._totals, target))), axis=0).tolist()
+        if not totals[2]:
+            raise InputError(f"There is nothing to score: no row of {data.origin} has an outcome.")
+        return totals
+
+    def scores(self, data: Table, target_file: PathLike | None = None) -> dict[str, Any]:
+        target = LABEL if isinstance(data, SparseTable) else self._target_in(data)
         if target_file is not None:
             target = free_name(self.label.name, data.names)
             data = with_outcome_file(data, target_file, target)
-        target = target or (LABEL if isinstance(data, SparseTable) else self._target_in(data))
         if target is None:
             raise InputError(
                 f"Scoring needs the outcome, and {data.origin} has no column {self.label.name!r}. Add it, or "
                 "give the outcomes with --target-file."
             )
-        totals = self.inferences(data, partial(self._totals, target))
-        log_likelihood, mistakes, n_rows, n_floored = np.sum(list(totals), axis=0).tolist()
-        if not n_rows:
-            raise InputError(f"There is nothing to score: no row of {data.origin} has an outcome.")
+        log_likelihood, mistakes, n_rows, n_floored = self.totals(data, target)
         if n_floored:
             note(f"The model rules out {counted(n_floored, 'row')}. Probabilities were floored at {FLOOR:g}.")
         return {

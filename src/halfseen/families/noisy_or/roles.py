@@ -50,12 +50,15 @@ def choose_switches(table: Table, target: str, selection: Selection, said: Mappi
 
 
 def _refuse_measurements(columns: Sequence[Column]) -> None:
-    if found := [c for c in columns if c.n_distinct > 2 and (not c.is_whole or is_measurement(c))]:
-        has_negative = any(float(column.values[0]) < 0 for column in found)
+    if negative := [c.name for c in columns if float(c.values[0]) < 0 and c.values != (-1, 1)]:
         raise InputError(
-            f"An input is on or off, and these columns hold measurements: {listing(c.name for c in found)}."
-            f"{' Negative values in data are neither.' * has_negative} Turn them into 0 and 1, or leave them out "
-            "with --ignore."
+            f"Negative values in data are neither on nor off, and occur in {listing(negative)}. If they mean "
+            "blank, use --missing (NaN in Python). Otherwise name the off value with --off COLUMN=VALUE."
+        )
+    if found := [c.name for c in columns if c.n_distinct > 2 and (not c.is_whole or is_measurement(c))]:
+        raise InputError(
+            f"An input is on or off, and these columns hold measurements: {listing(found)}. Turn them into "
+            "0 and 1, or leave them out with --ignore."
         )
 
 
@@ -92,11 +95,12 @@ def _switch(column: Column, said: Value | None) -> tuple[Item, int]:
     if len(values) == 1:  # the state that is never seen needs a name too
         words = ("no", "yes") if isinstance(values[0], str) else PLAIN
         return Item(column.name, (words[0], *values) if off is None else (*values, words[1])), 0
-    if off is not None:
+    if off is not None and len(values) == 2:  # a third word may as well mean unknown as on
         return item, off
     if column.is_numeric:
         return item, 0
     raise InputError(
         f"Which value of {column.name!r} means off: {listing(values)}? Say so with --off {column.name}=VALUE "
-        f"(in Python, off={{{column.name!r}: VALUE}}), or leave the column out with --ignore."
+        f"(in Python, off={{{column.name!r}: VALUE}}), and all others will count as on. Name those that "
+        "mean blank with --missing, or leave the column out with --ignore."
     )
