@@ -95,6 +95,7 @@ def test_ids_are_no_codes_for_blanks(run):
         "1::A, The::x|y\r\n2::B::y\r\n3::C::x\r\n",
         "1|A, The|0|1\n2|B|1|1\n3|C|0|0\n",
         "1,A, The\n2,B\n3,C\n",
+        "row;title;movieId\n1;C;3\n2;B;2\n3;A, The;1\n",
     ],
 )
 def test_files_of_titles(run, titles):
@@ -108,6 +109,14 @@ def test_titles_that_may_count_from_0_or_from_1_are_refused(run):
     Path("r.csv").write_text("user,item,liked\n1,1,1\n1,2,0\n")
     Path("t.txt").write_text("A\nB\nC\n")
     assert "do not go with the 2 items" in run(*FIT, "r.csv", "--titles", "t.txt", code=2).err
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_numbered_titles_of_columns(run, first):
+    Path("r.txt").write_text("1 1 0\n1 0 0\n1 1 0\n")
+    Path("t.txt").write_text("".join(f"{first + place},{title}\n" for place, title in enumerate("ABC")))
+    run(*FIT, "r.txt", *QUICK, "--titles", "t.txt", "--out", "m")
+    assert hs.load("m").popularity()["title"].to_list() == ["A", "B", "C"]
 
 
 def test_a_wide_matrix_with_titles(run, wide):

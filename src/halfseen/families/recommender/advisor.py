@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from halfseen.arrays import Floats, Ints, Value
 from halfseen.data.table import Table
@@ -50,15 +52,15 @@ class People:
 class Advisor:
     catalog: Catalog
     tastes: Tastes
-    tally: Ints
-    """Items × (dislikes, likes)."""
+    tally: NDArray[Any]
+    """Items × (dislikes, likes), which are fractions if rows had weights."""
     labels: tuple[str, ...]
     """Of the groups."""
     threshold: float | None = None
     people: People | None = None
 
     @cached_property
-    def raters(self) -> Ints:
+    def raters(self) -> NDArray[Any]:
         return self.tally.sum(axis=1)
 
     def popularity(self, top: int | None = None, min_ratings: int = 1) -> pl.DataFrame:

@@ -13,10 +13,13 @@ import polars as pl
 from halfseen.arrays import Ints, Value
 from halfseen.errors import InputError, counted, listing, note, suggestion
 from halfseen.families.recommender.histories import Codes
-from halfseen.families.recommender.ids import UNKNOWN, Cells, Ids, as_ids
+from halfseen.families.recommender.ids import UNKNOWN, Cells, Ids
 from halfseen.formats.output import PathLike
 from halfseen.formats.spelling import plain, plain_letters
 from halfseen.formats.tables import read_lines
+
+_ID_HEADING = re.compile(r"(?i)(item|movie|film|product|book|song|article|game)?[_ -]?id")
+_TITLE_HEADING = re.compile(r"(?i)(\w+[_ -])?(title|name)")
 
 Titles = Mapping[Value, str] | Sequence[str]
 """By ID, or one for each item: a wide table's columns in their order, or the items numbered from 0 or from 1."""
@@ -37,6 +40,8 @@ class Catalog:
             return cls(ids, _in_order(ids, list(map(str, titles)), are_columns, origin))
         by_id = {str(plain(key)): str(title) for key, title in dict(titles).items()}
         names = ids.series.cast(pl.String).to_list()
+        if are_columns and names[0] == "0" and "0" not in by_id and str(len(names)) in by_id:
+            names = [str(place + 1) for place in range(len(names))]  # the file counts the columns from 1
         untitled = [name for name in names if not by_id.get(name)]
         if len(untitled) == len(names):
             raise InputError(f"No ID in {origin} ({listing(by_id, 3)}) is an item's ({listing(names, 3)}).")
@@ -144,19 +149,20 @@ def _read_titles(path: PathLike, ids: Ids) -> Titles:
             rows = list(csv.reader(tabbed, delimiter=separator))
         except csv.Error as error:
             raise InputError(f"Cannot read the titles in {path}: {error}. Close every quotation.") from error
-        rows = [row for row in rows if len(row) > 1]
-        keys = as_ids(pl.Series([row[0].strip() for row in rows], dtype=pl.String))
-        if 2 * (ids.codes(Cells(keys)) != UNKNOWN).sum() > min(len(ids), len(rows)):
-            return dict(zip(keys, _title_cells(rows, separator), strict=True))
+        rows = [row for row in rows if len(row) > 1] or [["", ""]]
+        keys = _cells(rows, _headed(rows[0], _ID_HEADING, 0))
+        if 2 * (ids.codes(Cells(pl.Series(keys))) != UNKNOWN).sum() > min(len(ids), len(rows)):
+            if min(map(len, rows)) == 2 and not _headed(
+                rows[0], _ID_HEADING, 0
+            ):  # a title may hold the separator
+                return dict(zip(keys, (separator.join(row[1:]).strip() for row in rows), strict=True))
+            return dict(zip(keys, _cells(rows, _headed(rows[0], _TITLE_HEADING, 1)), strict=True))
     return lines
 
 
-def _title_cells(rows: list[list[str]], separator: str) -> list[str]:
-    """The second column, or the one headed so. In a table of two columns a title may hold the separator."""
-    if min(map(len, rows)) == 2:
-        return [separator.join(row[1:]).strip() for row in rows]
-    headed = (
-        at for at, cell in enumerate(rows[0]) if at and re.fullmatch(r"(?i)(\w+[_ -])?(title|name)", cell)
-    )
-    place = next(headed, 1)
+def _headed(header: list[str], heading: re.Pattern[str], otherwise: int) -> int:
+    return next((place for place, cell in enumerate(header) if heading.fullmatch(cell.strip())), otherwise)
+
+
+def _cells(rows: list[list[str]], place: int) -> list[str]:
     return [row[place].strip() if place < len(row) else "" for row in rows]

@@ -33,13 +33,14 @@ class Cells:
         column = piece.column(name)
         if isinstance(column, Labelled):
             column = column.compacted()
-            cells, blanks = cls(pl.Series(column.labels, dtype=pl.String), column.codes), column.codes < 0
+            cells = cls(pl.Series(column.labels, dtype=pl.String), column.codes)
+            blanks = np.flatnonzero(column.codes < 0).tolist()
         else:
             cells = cls(as_ids(column))
-            blanks = cells.values.is_null().to_numpy() if cells.values.has_nulls() else np.False_
-        if blanks.any():
+            blanks = cells.values.is_null().arg_true().to_list() if cells.values.has_nulls() else []
+        if blanks:
             raise InputError(
-                f"{piece.place(int(blanks.argmax()), name)}: the ID is blank. Fill it in or remove the row; if a "
+                f"{piece.place(blanks[0], name)}: the ID is blank. Fill it in or remove the row; if a "
                 "spelling such as NA is an ID, pass it to --keep."
             )
         return cells

@@ -21,8 +21,8 @@ _POPULAR = 10
 _MOST_PLOTTED_GROUPS = 24
 _FOUR_DECIMALS = dict.fromkeys(("probability", "popularity", "log-loss"), ".4f")
 _TELLING = (
-    "The items that a group likes most above, and most below, the mean of all groups, well-rated items first. "
-    "The probabilities are those of a user who is neither generous nor harsh."
+    "The items that a group likes most above, and most below, the mean of all groups, favouring items with "
+    "many ratings. The probabilities are those of a user who is neither generous nor harsh."
 )
 
 
@@ -33,8 +33,6 @@ def describe(fit: RecommenderFit) -> Document:
         parts.append(
             Text(f"Predictions average {n_starts} starts. The groups below are those of the best start.")
         )
-    if fit.trials:
-        parts.append(_trials_grid(fit))
     shares = pl.DataFrame({"group": advisor.labels, "share": fit.tastes.shares[0]})
     if len(telling := advisor.telling()):
         parts += [
@@ -51,8 +49,9 @@ def describe(fit: RecommenderFit) -> Document:
         parts.append(Text("No taste groups stand out: predictions rest on the offsets of users and items."))
     least = int(np.quantile(advisor.raters, 0.25, weights=advisor.raters, method="inverted_cdf"))
     popular = popularity_grid(advisor, advisor.popularity(_POPULAR, least), least)
+    trials = [_trials_grid(fit)] if fit.trials else []
     title = f"Recommender: {counted(fit.tastes.n_groups, 'taste group')}"
-    return Document(title, [*parts, popular, convergence_plot({"": fit.record})])
+    return Document(title, [*parts, popular, *trials, convergence_plot({"": fit.record})])
 
 
 def popularity_grid(advisor: Advisor, ranking: pl.DataFrame, min_ratings: int) -> Grid:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halfseen.arrays import Floats, Ints
 from halfseen.data.sources import Memory, Source
@@ -20,6 +22,7 @@ MOST_DEVIATIONS = 1 << 28
 _ENOUGH_RATERS = 10
 _ALWAYS_APART = 1500  # the most rated items have rows of their own, however few their raters
 _CELLS_TOGETHER = 1 << 16  # of parameters, over the runs that climb together; more would leave the cache
+_RATINGS_TOGETHER = 50_000  # less work than this in a pass is mostly Python's, and a thread does not help
 _FIRST_LOOK = Settings(max_iter=2, tol=None, accelerate=False)
 _SETTLING = Settings(max_iter=100, tol=1e-5, accelerate=False)
 
@@ -31,16 +34,18 @@ class Baseline:
     offsets: Offsets
     item_logits: Floats
     """The last is the overall logit, for a new item."""
-    rows: Ints
+    rows: NDArray[np.int64]
     fame: Floats
     blocks: Source[Expectations]
+    n_ratings: int
 
     @classmethod
-    def of(cls, blocks: Source[Histories], tally: Ints) -> "Baseline":
+    def of(cls, blocks: Source[Any], tally: Ints) -> "Baseline":
+        """`blocks` are `Histories`, and `tally` counts their items' dislikes and likes."""
         offsets, params = _fit_offsets(blocks, tally)
         rows, fame = _rows_of(np.append(tally.sum(axis=1), 0))
         expectations = blocks.map(partial(_expectations, offsets, params, rows))
-        return cls(offsets, np.roll(params, -1), rows, fame, expectations)
+        return cls(offsets, np.roll(params, -1), rows, fame, expectations, int(tally.sum()))
 
     def fit(self, n_groups: int, shrinkage: float, n_starts: int, settings: Settings) -> tuple[Tastes, Run]:
         """The tastes of all starts, and the run of the best."""
@@ -51,7 +56,8 @@ class Baseline:
                 f"{n_starts:,} starts × {n_groups:,} classes × {len(self.fame):,} items is beyond the limit of "
                 f"{MOST_DEVIATIONS:,} parameters. Ask for fewer starts or classes."
             )
-        step = model.together * max(1, min(_CELLS_TOGETHER // model.size, n_starts // 2) // model.together)
+        wanted = max(n_starts // 2, _RATINGS_TOGETHER // (1 + self.n_ratings))
+        step = model.together * max(1, min(_CELLS_TOGETHER // model.size, wanted) // model.together)
         batches = [range(first, min(first + step, n_starts)) for first in range(0, n_starts, step)]
         each = partial(self._climb, model, settings)
         climbs = (
@@ -85,7 +91,7 @@ def _fit_offsets(blocks: Source[Histories], tally: Ints) -> tuple[Offsets, Float
     return model, run.params
 
 
-def _rows_of(raters: Ints) -> tuple[Ints, Floats]:
+def _rows_of(raters: Ints) -> tuple[NDArray[np.int64], Floats]:
     """Each item's row and each row's fame. Rare items say nothing of tastes alone, so the equally rare share one."""
     enough = np.partition(raters, -_ALWAYS_APART)[-_ALWAYS_APART] if len(raters) > _ALWAYS_APART else 0
     enough = int(np.clip(enough, 1, _ENOUGH_RATERS))
