@@ -81,7 +81,7 @@ def run(arguments: Sequence[str], program: App = app, shown: int = logging.INFO)
 
 def _perform(program: App, arguments: Sequence[str]) -> None:
     """A group of flags with a method `in_force`, such as one that starts a cluster, surrounds the whole command."""
-    chosen = program.parse_commands(list(arguments))[1][-1]
+    chosen = program.parse_commands([word for word in arguments if word not in program.help_flags])[1][-1]
     if (
         chosen.default_command is not None
     ):  # now that it is loaded, its own help replaces the line in the list
