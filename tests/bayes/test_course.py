@@ -68,7 +68,9 @@ def test_higher_indices_are_ignored_and_values_are_binary():
 
 def test_the_lowest_unseen_combination_stands_for_the_rest():
     train = "00 1:1 9:0\n" * 5 + "11 2:1\n" * 5
-    assert predictions(train, "00 3:1 4:1 5:1 6:1 7:1 8:1\n00 2:1\n", "--independent-mode joint") == "01\n11\n"
+    assert (
+        predictions(train, "00 3:1 4:1 5:1 6:1 7:1 8:1\n00 2:1\n", "--independent-mode joint") == "01\n11\n"
+    )
 
 
 def test_another_mode_at_test_time_is_an_error(capfd):
@@ -83,7 +85,10 @@ def test_accuracy_skips_unlabelled_rows_and_counts_single_labels(capfd):
     Path("d").write_text("011 1:1\n-1 1:1\n100 2:1\n")
     Path("p").write_text("011\n000\n101\n")
     assert script(accuracy, "d p") == 0
-    assert capfd.readouterr().out == "Accuracy: 0.500000 (1/2)\nMultitask Accuracy across tasks: 0.833333 (5/6)\n"
+    assert (
+        capfd.readouterr().out
+        == "Accuracy: 0.500000 (1/2)\nMultitask Accuracy across tasks: 0.833333 (5/6)\n"
+    )
     Path("p").write_text("011\n")
     assert script(accuracy, "d p") == 2
 

@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 
 from halfseen.arrays import Floats, Ints
 from halfseen.compiled.jit import exact_kernel, inlined
-from halfseen.compiled.lanes import WIDTH, load, multiply_add, splat, store
+from halfseen.compiled.lanes import WIDTH, load, multiply_add, prefetch, splat, store
 
 Values = NDArray[Any] | None
 
 _ONE, _TWO, _THREE, _FOUR = map(np.uint64, (1, 2, 3, 4))
+_AHEAD = np.uint64(
+    768
+)  # entries: busy with a table's cache misses, the processor does not read ahead by itself
+_SOON = np.uint64(16)  # entries, for whose rows of a table to ask
+_CHUNK = 512
 
 
 @inlined
@@ -25,29 +30,49 @@ def _amount(values: Values, at: Any, binary: bool) -> Any:
     return np.float64(values[at] > 0) if binary else np.float64(values[at])
 
 
+@inlined
+def _read_ahead(indices: Ints, values: Values, at: Any) -> None:
+    prefetch(indices, at + _AHEAD)
+    if values is not None:
+        prefetch(values, at + _AHEAD)
+
+
+@inlined
+def _cell_soon(indices: Ints, at: Any, width: int) -> Any:
+    return indices[min(at + _SOON, np.uint64(len(indices) - 1))] * width
+
+
 @exact_kernel
 def survey(starts: Ints, indices: Ints, values: NDArray[Any]) -> tuple[int, int, int, int, int, int]:
     """The lowest and highest index, and the numbers of indices out of order, ones, zeros and odd values.
 
-    An odd value is negative, infinite or NaN. The lowest index is −1 if `starts` is out of order.
+    An odd value is negative, infinite or NaN.
     """
     lowest = highest = indices[0]
-    descents = ones = zeros = usual = 0
-    for at in range(np.uint64(len(values))):
-        value = values[at]
-        ones += value == 1
-        zeros += value == 0
-        usual += (value >= 0) & (value < np.inf)
-    for at in range(_ONE, np.uint64(len(indices))):
-        lowest, highest = min(lowest, indices[at]), max(highest, indices[at])
-        descents += indices[at] <= indices[at - _ONE]
-    for row in range(len(starts) - 1):
-        first, stop = starts[row], starts[row + 1]
-        if not 0 <= first <= stop <= len(indices):
-            return -1, 0, 0, 0, 0, 0
-        if 0 < first < stop:
-            descents -= indices[first] <= indices[first - 1]
-    return int(lowest), int(highest), descents, ones, zeros, len(values) - usual
+    descents = ones = zeros = odd = row = 0
+    for first in range(0, len(indices), _CHUNK):
+        start, stop = np.uint64(first), np.uint64(min(first + _CHUNK, len(indices)))
+        for ahead in range(first + 2 * _CHUNK, first + 3 * _CHUNK, 16):
+            prefetch(indices, ahead)
+            prefetch(values, ahead)
+            prefetch(values, ahead + 8)
+        own, falls = 0, np.int32(0)
+        for at in range(start, stop):
+            own += values[at] == 1
+        for at in range(start, stop if own < np.int64(stop - start) else start):
+            zeros += values[at] == 0
+            odd += 1 - ((values[at] >= 0) & (values[at] < np.inf))
+        for at in range(max(start, _ONE), stop):
+            lowest, highest = min(lowest, indices[at]), max(highest, indices[at])
+            falls = np.int32(falls + np.int32(indices[at] <= indices[at - _ONE]))
+        ones, descents = ones + own, descents + int(falls)
+        while row < len(starts) - 1 and starts[row] < np.int64(
+            stop
+        ):  # a row may begin lower than the last ended
+            if 0 < starts[row] < starts[row + 1]:
+                descents -= indices[starts[row]] <= indices[starts[row] - 1]
+            row += 1
+    return int(lowest), int(highest), descents, ones, zeros, odd
 
 
 @exact_kernel
@@ -91,6 +116,30 @@ def one_hot(codes: Ints, first_cells: Ints) -> tuple[Ints, Ints]:
 
 
 @exact_kernel
+def one_hot_of_numbers(cells: NDArray[Any], columns: Ints, lookup: Ints) -> tuple[Ints, Ints]:
+    """`one_hot`, straight from a matrix: item i's value v picks `lookup[i, v]`, and NaN nothing.
+
+    The starts are empty if a value finds a negative number there. The last column serves all that lie outside.
+    """
+    starts, indices = np.zeros(len(cells) + 1, np.int64), np.empty(len(cells) * len(columns) + 1, np.int32)
+    at, last = np.uint64(0), np.uint64(lookup.shape[1] - 1)
+    for row in range(np.uint64(len(cells))):
+        is_known = True
+        for item in range(np.uint64(len(columns))):
+            value = cells[row, np.uint64(columns[item])]
+            is_answer = value == value
+            whole = np.int64(value if is_answer else 0)
+            index = lookup[item, min(np.uint64(whole), last)]
+            is_known &= ((index >= 0) & (whole == value)) | (not is_answer)
+            indices[at] = index
+            at += np.uint64(is_answer)
+        if not is_known:
+            return starts[:0], indices[:0]
+        starts[row + _ONE] = at
+    return starts, indices[:at]
+
+
+@exact_kernel
 def count_by(
     starts: Ints, indices: Ints, values: Values, binary: bool, groups: Ints, weights: Floats, counts: Floats
 ) -> Floats:
@@ -102,8 +151,14 @@ def count_by(
             group = groups[row, i]
             if group >= 0:
                 sizes[group] += weight
-                for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                    counts[np.uint64(group), np.uint64(indices[at])] += weight * _amount(values, at, binary)
+                own, at, stop = counts[group], np.uint64(starts[row]), np.uint64(starts[row + 1])
+                while at + _FOUR <= stop:
+                    _read_ahead(indices, values, at)
+                    for step in range(_FOUR):
+                        own[np.uint64(indices[at + step])] += weight * _amount(values, at + step, binary)
+                    at += _FOUR
+                for rest in range(at, stop):
+                    own[np.uint64(indices[rest])] += weight * _amount(values, rest, binary)
     return sizes
 
 
@@ -115,6 +170,7 @@ def dot(starts: Ints, indices: Ints, values: Values, binary: bool, vector: Float
         at, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
         a = b = c = d = 0.0  # four sums, since each addition waits for the last
         while at + _FOUR <= stop:
+            _read_ahead(indices, values, at)
             a += vector[np.uint64(indices[at])] * _amount(values, at, binary)
             b += vector[np.uint64(indices[at + _ONE])] * _amount(values, at + _ONE, binary)
             c += vector[np.uint64(indices[at + _TWO])] * _amount(values, at + _TWO, binary)
@@ -137,6 +193,10 @@ def times(starts: Ints, indices: Ints, values: Values, binary: bool, table: Floa
         while lane + 3 * WIDTH <= width:
             a = b = c = splat(0.0)
             for at in range(first, stop):
+                _read_ahead(indices, values, at)
+                soon = _cell_soon(indices, at, width) + lane
+                for line in range(0, 3 * WIDTH, WIDTH):
+                    prefetch(table, soon + line)
                 cell, amount = indices[at] * width + lane, splat(_amount(values, at, binary))
                 a = multiply_add(load(table, cell), amount, a)
                 b = multiply_add(load(table, cell + WIDTH), amount, b)
@@ -148,6 +208,7 @@ def times(starts: Ints, indices: Ints, values: Values, binary: bool, table: Floa
         while lane < width:
             a = splat(0.0)
             for at in range(first, stop):
+                _read_ahead(indices, values, at)
                 a += load(table, indices[at] * width + lane) * splat(_amount(values, at, binary))
             store(sums, row * width + lane, a)
             lane += WIDTH
@@ -160,6 +221,7 @@ def spread(starts: Ints, indices: Ints, values: Values, binary: bool, shares: Fl
     width = table.shape[1]
     for row in range(len(starts) - 1):
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            _read_ahead(indices, values, at)
             cell, amount = indices[at] * width, splat(_amount(values, at, binary))
             for lane in range(0, width, WIDTH):
                 share = load(shares, row * width + lane)

@@ -70,7 +70,8 @@ def learn_coding(
     undecided = [column for column in columns if column.name not in settled and column.n_answers]
     _refuse_counts(undecided, columns, tallies)
     ids = [column.name for column in undecided if is_id(column)]
-    measured = [column for column in undecided if column.name not in ids and is_measurement(column)]
+    is_cut = is_measurement if measurement_bins is None else _is_worth_cutting
+    measured = [column for column in undecided if column.name not in ids and is_cut(column)]
     if measured and measurement_bins is not None:
         bins = {**selection.bins, **{column.name: measurement_bins for column in measured}}
         return learn_coding(table, replace(selection, bins=bins))
@@ -111,6 +112,13 @@ def is_measurement(column: Column) -> bool:
     if not column.is_whole:
         return column.n_distinct > _MOST_FRACTIONAL_POINTS or column.n_distinct == column.n_answers > 4
     return column.n_distinct > _MOST_SCALE_POINTS
+
+
+def _is_worth_cutting(column: Column) -> bool:
+    """Where nothing is refused, values finer than halves are cut however few they are or often they recur."""
+    return is_measurement(column) or (
+        column.is_numeric and any(2 * float(value) % 1 for value in column.values)
+    )
 
 
 def _may_be_codes(column: Column) -> bool:

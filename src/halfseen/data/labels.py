@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from halfseen.arrays import Ints, Value
 from halfseen.data.coding import Item
-from halfseen.data.frames import LazyColumn, as_series, is_lazy
+from halfseen.data.frames import as_column, is_lazy
 from halfseen.data.sources import Source
 from halfseen.data.table import Piece
 from halfseen.data.tally import BLANK, Tally, tally
@@ -88,7 +88,7 @@ def as_label_column(y: Any, name: str = "y") -> pl.DataFrame:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if is_lazy(y) and y.ndim == 1:
-        return cast(pl.DataFrame, LazyColumn(name, y))  # for `as_table` alone, but for its `columns`
+        return as_column(name, y)
     if not isinstance(y, list | tuple | pl.Series) and not hasattr(y, "factorize"):
         y = np.asarray(y)
     if len(shape := np.shape(y[:1] if isinstance(y, list | tuple | pl.Series) else y)) != 1:
@@ -96,7 +96,7 @@ def as_label_column(y: Any, name: str = "y") -> pl.DataFrame:
             f"y should be a 1d array with a label for each row, but it has {len(shape)} dimensions. "
             "For several labels a row, use MultiTaskNaiveBayes."
         )
-    return as_series(name, y).to_frame()
+    return as_column(name, y)
 
 
 def tally_label(name: str, piece: Piece) -> Tally:

@@ -255,4 +255,6 @@ def rows_of(matrix: Any) -> SparseRows:
     values = matrix.data.view(np.uint8) if matrix.dtype == bool else matrix.data
     values = values.astype(np.float64) if values.itemsize > 8 else values
     stop = matrix.indptr[-1]
+    if matrix.indptr[0] or stop > len(values) or (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+        raise InputError("The sparse matrix is damaged: its rows are out of order. Build it again.")
     return SparseRows(matrix.indptr.astype(np.int64), matrix.indices[:stop], values[:stop], matrix.shape[1])

@@ -14,7 +14,7 @@ from halfseen.data.sparse_files import open_svmlight
 from halfseen.data.table import Piece, Table
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
-from halfseen.errors import InputError, note
+from halfseen.errors import InputError
 from halfseen.families.bayes.features import Features
 from halfseen.families.result import reading_for
 from halfseen.formats.output import PathLike
@@ -44,9 +44,9 @@ def read_rows(
 def _aligned(features: Features, table: SparseTable) -> Table:
     """A matrix numbers its columns from 0, and the file that it was read from may have begun at 1."""
     if features.first_index == 0 and table.first_index == 1 and table.width == features.width + 1:
-        note(
+        raise InputError(
             f"The model numbers its features from 0 to {features.width - 1}, and {table.origin} from 1 to "
-            f"{features.width}. If the model's matrix came from such a file, read it with halfseen.read_svmlight, "
+            f"{features.width}. Read the training file with halfseen.read_svmlight, "
             "which keeps index j in column j, and fit again."
         )
     return table

@@ -27,7 +27,7 @@ from halfseen.families.bayes.options import Method, Smoothing
 from halfseen.families.bayes.report import telling_features
 from halfseen.families.bayes.result import BayesFit
 from halfseen.families.bayes.training import Request, prepare
-from halfseen.families.estimator import EMEstimator
+from halfseen.families.estimator import EMEstimator, by_partition
 
 Fitted = TypeVar("Fitted")
 
@@ -72,14 +72,18 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
         return self
 
     def _new_rows(self, X: Any, sample_weight: Any = None, beside: pl.DataFrame | None = None) -> Table:
+        features = self._features()
+        if features.first_index and np.shape(X)[1:] == (features.width,):  # without the file's empty column 0
+            from scipy import sparse
+
+            X = sparse.hstack([sparse.csr_array((np.shape(X)[0], 1)), sparse.csr_array(X)], format="csr")
         if not is_sparse(X):
             return super()._new_rows(X, sample_weight, beside)
-        features = self._features()
         table = as_any_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs)
         if features.is_matrix and X.shape[1] != features.first_index + features.width:
             raise InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
-                f"features as input. halfseen.read_svmlight(path, {self.n_features_in_}) gives that many."
+                f"features as input. halfseen.read_svmlight(path, {features.first_index + features.width}) gives that many."
             )
         return table
 
@@ -220,14 +224,17 @@ class NaiveBayes(BayesEstimator[BayesFit]):
         """A table of the features that speak most for each class."""
         return in_library(self._library, telling_features(self._fitted(), top))
 
+    @by_partition
     def predict(self, X: Any) -> Any:
         classes = self._per_row(X, self._fitted().classes_of)
         return self.classes_[classes]
 
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """Rows × classes."""
         return self._per_row(X, self._fitted().probabilities)
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Floats:
         return self._per_row(X, self._fitted().log_probabilities)
 

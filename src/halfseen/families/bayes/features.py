@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from halfseen.compiled.sparse import one_hot
-from halfseen.data.coding import Coded, Coding
+from halfseen.arrays import Ints
+from halfseen.compiled.sparse import one_hot, one_hot_of_numbers
+from halfseen.data.coding import Coding, Unknown
 from halfseen.data.sources import Outcome
 from halfseen.data.sparse import Census, SparsePiece, SparseRows, SparseTable
 from halfseen.data.table import Piece, Table
@@ -19,6 +20,7 @@ from halfseen.families.bayes.counts import Layout
 from halfseen.families.bayes.words import Worded
 
 Kind = Literal["binary", "counts", "categories"]
+_MOST_CODE = 1000
 
 
 @dataclass(frozen=True)
@@ -71,33 +73,33 @@ class Features:
     def title(self, feature: int) -> str:
         if feature < self.width:
             return self.names[feature] if self.names else str(feature + self.first_index)
-        edges = self.width + edges_of(self.coding.sizes)
+        edges = self.width + self._edges
         j = int(np.searchsorted(edges, feature, "right")) - 1
         return f"{self.coding.items[j].name} = {self.coding.items[j].categories[feature - edges[j]]}"
 
     def apply(self, table: Table, use: Callable[[Piece, SparseRows], Outcome]) -> Iterator[Outcome]:
         """Run a function over new rows, in order. What had to be treated as missing goes into notes."""
         self._check(table)
-        if self.coding.items and (not self.text or self.coding.columns_in(table.names)):
-            return self.coding.apply(table, partial(self._use, use))
+        found = self.coding.columns_in(table.names) if self.coding.items else {}
+        if self.coding.items and (found or not self.text):
+            return self.coding.apply_encoded(table, partial(self._use_coded, use))
         if self.coding.items:
-            note(
-                f"Treated as missing, because {table.origin} has no such column: {listing(self.coding.names)}."
-            )
+            lacking = listing(self.coding.names)
+            note(f"Treated as missing, because {table.origin} has no such column: {lacking}.")
         return table.pieces.gather(partial(self._use, use))
 
-    def rows_of(self, piece: Piece, coded: Coded | None = None, worded: Worded | None = None) -> SparseRows:
+    def rows_of(self, piece: Piece, worded: Worded | None = None) -> tuple[SparseRows, tuple[Unknown, ...]]:
+        """With the values that are none of their item's categories."""
         if self.is_matrix:
-            return self.finished(*self.numbers_of(piece).surveyed(piece.first_row), piece.first_row)
-        parts = []
-        if self.text:
-            words = (worded or Worded.of(self.text, piece)).under(self.positions if self.width else {})
-            parts.append(replace(words, values=None) if self.kind == "binary" else words)
-        if self.coding.items:
-            edges = edges_of(self.coding.sizes)
-            cells = one_hot((coded or self.coding.encode(piece)).codes, edges)
-            parts.append(SparseRows(*cells, None, int(edges[-1])))
-        return SparseRows.side_by_side(parts)
+            return self.finished(*self.numbers_of(piece).surveyed(piece.first_row), piece.first_row), ()
+        if not self.text:
+            return self._categories_of(piece)
+        words = (worded or Worded.of(self.text, piece)).under(self.positions)
+        words = replace(words, values=None) if self.kind == "binary" else words
+        if not self.coding.items:
+            return words, ()
+        cells, unknown = self._categories_of(piece)
+        return SparseRows.side_by_side([words, cells]), unknown
 
     def numbers_of(self, piece: Piece) -> SparseRows:
         """The matrix as it stands, not yet surveyed."""
@@ -122,10 +124,41 @@ class Features:
         indices = np.where(is_blank, rows.indices + self.width, rows.indices)
         return replace(rows, indices=indices, values=np.where(is_blank, 1, rows.values))
 
-    def _use(
-        self, use: Callable[[Piece, SparseRows], Outcome], piece: Piece, coded: Coded | None = None
-    ) -> Outcome:
-        return use(piece, self.rows_of(piece, coded))
+    def _use(self, use: Callable[[Piece, SparseRows], Outcome], piece: Piece) -> Outcome:
+        return use(piece, self.rows_of(piece)[0])
+
+    def _use_coded(
+        self, use: Callable[[Piece, SparseRows], Outcome], piece: Piece
+    ) -> tuple[Outcome, tuple[Unknown, ...]]:
+        rows, unknown = self.rows_of(piece)
+        return use(piece, rows), unknown
+
+    def _categories_of(self, piece: Piece) -> tuple[SparseRows, tuple[Unknown, ...]]:
+        """A matrix of small codes that are all known takes one pass."""
+        width = int(self._edges[-1])
+        if isinstance(piece.cells, np.ndarray) and self._lookup is not None:
+            found = {name: j for j, name in enumerate(piece.names)}
+            if found.keys() >= set(self.coding.names):
+                columns = np.array([found[name] for name in self.coding.names])
+                starts, indices = one_hot_of_numbers(piece.cells, columns, self._lookup)
+                if len(starts):
+                    return SparseRows(starts, indices, None, width), ()
+        coded = self.coding.encode(piece)
+        return SparseRows(*one_hot(coded.codes, self._edges), None, width), coded.unknown
+
+    @cached_property
+    def _edges(self) -> Ints:
+        return edges_of(self.coding.sizes)
+
+    @cached_property
+    def _lookup(self) -> Ints | None:
+        """Items × values: each category's column, if all are small whole numbers."""
+        values: list[Any] = [value for item in self.coding.items for value in item.categories]
+        if set(map(type, values)) != {int} or min(values) < 0 or max(values) > _MOST_CODE:
+            return None
+        lookup = np.full((len(self.coding.items), max(values) + 2), -1, np.int32)
+        lookup[np.arange(len(lookup)).repeat(self.coding.sizes), values] = np.arange(len(values))
+        return lookup
 
     def _cells(self, piece: Piece) -> NDArray[Any]:
         if isinstance(piece.cells, np.ndarray) and piece.names == self.columns:

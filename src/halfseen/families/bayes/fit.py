@@ -19,7 +19,7 @@ from halfseen.families.bayes.kernels import best_classes
 from halfseen.families.bayes.model import SemiSupervised
 from halfseen.families.bayes.options import Method, Smoothing
 from halfseen.families.bayes.result import BayesFit
-from halfseen.families.bayes.tuning import LeaveOneOut, Verdict, best_prior, calibrate
+from halfseen.families.bayes.tuning import LeaveOneOut, Verdict, best_prior, calibrate, looks_independent
 from halfseen.families.bayes.unlabelled import CANDIDATES, Trials, pooled_unlabelled, run_em
 
 MOST_SAMPLED_ROWS = 4000
@@ -69,7 +69,7 @@ def fit_labelled(
     judge = None
     if held is not None and len(held) and len(label.classes) > 1:
         left_out = LeaveOneOut(layout, counts, held, held.codes[:, np.newaxis])
-        judge = partial(_judge, left_out, held, fixed)
+        judge = partial(_judge, left_out, counts, held, fixed)
     prior, verdict = choose_prior(layout, smoothing, lambda: overall_rates(layout, counts.pooled()), judge)
     weight = verdict.weight if verdict else fixed or 1.0
     n_labelled = float(counts.sizes.sum())
@@ -98,9 +98,13 @@ def labelled_sample(blocks: Source[Block], n_classes: int) -> Block:
     return sample(blocks, Block.is_labelled, most_rows, _MOST_SAMPLED_ENTRIES)
 
 
-def _judge(left_out: LeaveOneOut, held: Block, fixed: float | None, prior: Prior) -> Verdict:
-    shares = log_shares(left_out.counts.sizes)
-    return calibrate(left_out.log_likelihoods(prior), shares, held.codes, held.weights, fixed)
+def _judge(left_out: LeaveOneOut, counts: Counts, held: Block, fixed: float | None, prior: Prior) -> Verdict:
+    def is_sound() -> bool:
+        # Under a very weak prior, one rare feature gives a row any lead.
+        return prior.strength > 1 and looks_independent(counts.logs(left_out.layout, prior), held, held.codes)
+
+    evidence = left_out.log_likelihoods(prior)
+    return calibrate(evidence, log_shares(counts.sizes), held.codes, held.weights, fixed, is_sound)
 
 
 def _with_unlabelled(

@@ -194,7 +194,7 @@ def _weight(piece: Piece) -> float:
 
 
 def _encoded(features: Features, parts: tuple[Piece, Ints] | tuple[Piece, Ints, Worded]) -> Block:
-    return block_of(parts[0], parts[1], features.rows_of(parts[0], None, *parts[2:]))
+    return block_of(parts[0], parts[1], features.rows_of(parts[0], *parts[2:])[0])
 
 
 def _with_words(text: tuple[str, ...], pair: tuple[Piece, Ints]) -> tuple[Piece, Ints, Worded]:

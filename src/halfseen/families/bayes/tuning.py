@@ -9,15 +9,14 @@ import numpy as np
 from halfseen.arrays import Floats, Ints
 from halfseen.data.sparse import on_lanes
 from halfseen.families.bayes.blocks import Block
-from halfseen.families.bayes.counts import Counted, Layout, Prior, log_seen
+from halfseen.families.bayes.counts import Counted, Layout, Logs, Prior, log_seen
 from halfseen.families.bayes.kernels import log_loss
 
-MOST_WEIGHT = 2.0
-"""Of the evidence against the prior."""
+_LEAST_WEIGHT, _MOST_WEIGHT = 1e-3, 1.5  # of the evidence against the prior
 _FIRST_STRENGTH, _STEP, _MOST_STEPS = 6.0, 4.0, 4
-_FEW_ROWS = 300  # above it, half a doubtful row changes nothing
-_DOUBTFUL_ROWS, _DOUBT = 0.5, 3.0
-_CLEAR_MARGIN = 3.0  # in standard deviations
+_FEW_ROWS = 300  # above it, half an imagined row changes nothing
+_IMAGINED_ROWS = 0.5
+_CLEAR_LEAD = 8.0  # in log-likelihood, over the best other class
 
 
 @dataclass(frozen=True)
@@ -101,32 +100,54 @@ def best_prior(rates: Floats, judge: Callable[[Prior], Verdict]) -> tuple[Prior,
 
 
 def calibrate(
-    evidence: Floats, log_priors: Floats, truth: Ints, weights: Floats, fixed: float | None = None
+    evidence: Floats,
+    log_priors: Floats,
+    truth: Ints,
+    weights: Floats,
+    fixed: float | None = None,
+    may_be_clear: Callable[[], bool] = bool,
 ) -> Verdict:
-    """The weight of the evidence with the least log-loss. `log_priors` is (rows ×) classes."""
+    """The weight of the evidence with the least log-loss. `log_priors` is (rows ×) classes.
+
+    Where the classes lie clearly apart, and `may_be_clear` agrees, it is the highest. Otherwise a few rows may all be right by luck, so they
+    are joined by half an imagined row that is clearly wrong.
+    """
     each = np.arange(len(truth))
-    margins = evidence.T - evidence[each, truth]
+    margins = np.ascontiguousarray(evidence.T) - evidence[each, truth]
     priors = np.broadcast_to(log_priors, evidence.shape)
-    priors = priors.T - priors[each, truth]
+    priors = np.ascontiguousarray(priors.T) - priors[each, truth]
     is_rival = np.arange(len(margins))[:, np.newaxis] != truth
     leads, total = -np.where(is_rival, margins, -1e100).max(axis=0), weights.sum()
     mean = (weights * leads).sum() / total
-    if fixed is None and leads.min() > 0 and total >= 10:
-        spread = math.sqrt((weights * (leads - mean) ** 2).sum() / total)
-        if mean > _CLEAR_MARGIN * spread and mean > 2 * _CLEAR_MARGIN:
-            return Verdict(MOST_WEIGHT, 0.0, evidence)
-    if total <= _FEW_ROWS:  # a few rows may all be right by luck, so half an imagined one is far worse
-        spread = math.sqrt(2 * (weights * np.minimum(leads - mean, 0) ** 2).sum() / total)
-        margins = np.hstack([margins, margins + _DOUBT * spread * is_rival])
-        priors, weights = np.hstack([priors, priors]), np.append(weights, weights * _DOUBTFUL_ROWS / total)
+    spread = math.sqrt((weights * (leads - mean) ** 2).sum() / total)
+    if fixed is None and total >= 10 and leads.min() > 0 and mean > _CLEAR_LEAD and may_be_clear():
+        return Verdict(_MOST_WEIGHT, 0.0, evidence)
+    if total <= _FEW_ROWS:
+        margins = np.hstack([margins, margins + max(1.5 * mean, 2 * spread) * is_rival])
+        priors, weights = np.hstack([priors, priors]), np.append(weights, weights * _IMAGINED_ROWS / total)
     rows = on_lanes(margins), on_lanes(priors), on_lanes(weights[np.newaxis] / total)[0]
-    weight = _least_loss(*rows, 1 / (1 + np.abs(mean) / 3)) if fixed is None else fixed
-    return Verdict(weight, log_loss(*rows, weight)[0], evidence)
+    weight = _least_loss(*rows, 1 / (1 + abs(mean) / 3)) if fixed is None else fixed
+    return Verdict(float(weight), log_loss(*rows, weight)[0], evidence)
+
+
+def looks_independent(logs: Logs, block: Block, classes: Ints) -> bool:
+    """Within these classes, the evidence of each quarter of the features says nothing of the others'."""
+    rows, weights, n_features = block.rows(), block.weights, logs.table.shape[1]
+    quarters = rows.indices % n_features // -(-n_features // 4)
+    residuals = []
+    for quarter in range(4):
+        evidence = logs.evidence(rows.only(quarters == quarter))[:, : len(logs.base)]
+        leads = evidence[np.arange(len(classes)), classes] - evidence.mean(axis=1)
+        means = np.bincount(classes, weights * leads) / np.maximum(np.bincount(classes, weights), 1e-300)
+        residuals.append(leads - means[classes])
+    products = np.einsum("ai,bi,i->ab", residuals, residuals, weights)
+    squares = products**2 / (np.outer(products.diagonal(), products.diagonal()) + 1e-18)
+    return math.sqrt(squares[np.triu_indices(4, 1)].mean()) <= 0.05 + 1.4 / math.sqrt(weights.sum())
 
 
 def _least_loss(margins: Floats, priors: Floats, weights: Floats, weight: float) -> float:
     """Newton's method, within a bracket: the loss is convex."""
-    low, high = 1e-3, MOST_WEIGHT
+    low, high = _LEAST_WEIGHT, _MOST_WEIGHT
     weight = max(weight, 2 * low)
     for _ in range(30):
         _, slope, bend = log_loss(margins, priors, weights, weight)

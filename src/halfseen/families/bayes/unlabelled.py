@@ -12,10 +12,10 @@ from halfseen.em.climb import climb, evaluate
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
 from halfseen.families.bayes.blocks import Block, sample
-from halfseen.families.bayes.counts import Counts, Layout, Prior, log_shares
+from halfseen.families.bayes.counts import Counts, Layout, Logs, Prior, log_shares
 from halfseen.families.bayes.kernels import best_classes, posteriors
 from halfseen.families.bayes.model import SemiSupervised
-from halfseen.families.bayes.tuning import Verdict, calibrate
+from halfseen.families.bayes.tuning import Verdict, calibrate, looks_independent
 
 CANDIDATES = ((1.0, 30.0), (0.2, 60.0), (0.1, 3.0))
 """Weights of an unlabelled row, each with a strength of the prior."""
@@ -95,14 +95,19 @@ class Trials:
             evidence[held] = fitted.logs(model.layout, model.prior).log_likelihoods(
                 self.labelled.take(held).rows()
             )
-        truth, weights = self.labelled.codes, self.labelled.weights
-        return Trial(model, counts, calibrate(evidence, log_shares(counts.sizes), truth, weights, self.fixed))
+        rows, shares = self.labelled, log_shares(counts.sizes)
+        is_sound = partial(self._looks_independent, counts, model)
+        return Trial(
+            model, counts, calibrate(evidence, shares, rows.codes, rows.weights, self.fixed, is_sound)
+        )
 
     def helps(self, trial: Trial, alone: Verdict, prior: Prior) -> bool:
         """The more answers the unlabelled rows would change, the clearer their gain must be."""
         layout, labelled = trial.model.layout, trial.model.labelled
-        before = self._answers(layout, labelled, prior, alone)
-        after = self._answers(layout, trial.counts, trial.model.prior, trial.verdict)
+        before = self._answers(labelled.logs(layout, prior), labelled, alone.weight)
+        after = self._answers(
+            trial.counts.logs(layout, trial.model.prior), trial.counts, trial.verdict.weight
+        )
         changed = np.average(before != after, weights=self.unlabelled.weights)
         gains = self._losses(alone, labelled) - self._losses(trial.verdict, trial.counts)
         weights = self.labelled.weights
@@ -118,10 +123,13 @@ class Trials:
         rest = replace(model, labelled=model.labelled + held.scaled(-1))
         return run_em(rest, Memory([self.unlabelled], 1), _TRIAL, self.alternate)[0]
 
-    def _answers(self, layout: Layout, counts: Counts, prior: Prior, verdict: Verdict) -> Ints:
-        logs = counts.logs(layout, prior)
-        offsets = verdict.weight * logs.base + log_shares(counts.sizes)
-        return best_classes(logs.evidence(self.unlabelled.rows()), verdict.weight, offsets)[0]
+    def _answers(self, logs: Logs, counts: Counts, weight: float) -> Ints:
+        offsets = weight * logs.base + log_shares(counts.sizes)
+        return best_classes(logs.evidence(self.unlabelled.rows()), weight, offsets)[0]
+
+    def _looks_independent(self, counts: Counts, model: SemiSupervised) -> bool:
+        logs = counts.logs(model.layout, model.prior)
+        return looks_independent(logs, self.unlabelled, self._answers(logs, counts, 1.0))
 
     def _losses(self, verdict: Verdict, counts: Counts) -> Floats:
         probs, _ = posteriors(verdict.evidence, verdict.weight, log_shares(counts.sizes))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.arrays import Bools, Floats, Ints
-from halfseen.data.frames import as_piece, in_library
+from halfseen.data.frames import as_piece, in_library, is_lazy
 from halfseen.data.labels import ASK, as_label_column
 from halfseen.data.sparse import as_any_table, is_sparse
 from halfseen.data.table import Piece, Table
@@ -17,6 +17,7 @@ from halfseen.errors import InputError
 from halfseen.families.bayes.estimator import BayesEstimator
 from halfseen.families.bayes.options import Smoothing
 from halfseen.families.bayes.training import prepare
+from halfseen.families.estimator import by_partition
 from halfseen.families.tasks.fit import Plan, fit_tasks
 from halfseen.families.tasks.report import telling_features
 from halfseen.families.tasks.result import TasksFit
@@ -103,6 +104,7 @@ class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
         """A table of the features that speak most for each label."""
         return in_library(self._library, telling_features(self._fitted(), top))
 
+    @by_partition
     def predict(self, X: Any) -> Any:
         """Rows × labels: each row's most probable combination."""
         codes = self._per_row(X, self._fitted().labels_of)
@@ -112,6 +114,7 @@ class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
             return codes.astype(np.int64)
         return np.array(pairs, dtype=None if len(kinds) == 1 else object)[np.arange(len(pairs)), codes]
 
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """Rows × labels: the probability of each label's second value, which is 1 for labels of 0 and 1."""
         return self._per_row(X, self._fitted().probabilities)
@@ -134,10 +137,10 @@ class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
 
 
 def _as_piece(y: Any) -> Piece:
+    y = y.compute() if is_lazy(y) else y
     y = y.toarray() if is_sparse(y) else y
-    if y is not None and (
-        hasattr(y, "columns") or np.ndim(y[:1] if isinstance(y, list | pl.Series) else y) == 2
-    ):
+    is_listed = isinstance(y, list | tuple | pl.Series)
+    if hasattr(y, "columns") or np.asarray(y[:1] if is_listed else y).ndim == 2:
         return as_piece(y)
     column = as_label_column(y)
     if column.dtypes[0].is_numeric() or column.dtypes[0] == pl.Boolean:

@@ -24,6 +24,7 @@ from halfseen.families.tasks.tags import Tags
 
 MOST_STATES = 1000
 _IMPOSSIBLE = -1e6
+_FACTORS = (1.5, 2.2, 3.3, 5.0)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def _fit_by_label(features: Features, n_labels: int, blocks: Source[Block], plan
     fields: dict[str, Any] = {"by_label": head, "em": record}
     if verdict is None:
         return prior, plan.fixed_weight or 1.0, fields
-    return prior, verdict.weight, {**fields, "confusion": _confusion(head, verdict, held)}
+    weight, confusion = _most_matches(head, verdict, held, plan)
+    return prior, weight, {**fields, "confusion": confusion}
 
 
 def _by_label(blocks: Source[Block], n_labels: int) -> tuple[Counts, Counts]:
@@ -143,12 +145,12 @@ def _fit_joint(features: Features, n_labels: int, blocks: Source[Block], plan: P
             left_out = LeaveOneOut(layout, counts, held, classes[:, np.newaxis])
             if (counts.sizes[classes] > left_out.taken + 1e-9).any():
                 judge = partial(_judge_combinations, left_out, held, plan.fixed_weight)
-    prior, verdict = choose_prior(
-        layout, plan.smoothing, lambda: in_few_steps(layout, overall_rates(layout, counts.pooled())), judge
-    )
+    rates = partial(in_few_steps, layout, overall_rates(layout, counts.pooled()))
+    prior, verdict = choose_prior(layout, plan.smoothing, rates, judge)
     if verdict is None:
         return prior, plan.fixed_weight or 1.0, {"by_combination": head}
-    return prior, verdict.weight, {"by_combination": head, "confusion": _confusion(head, verdict, held)}
+    weight, confusion = _most_matches(head, verdict, held, plan)
+    return prior, weight, {"by_combination": head, "confusion": confusion}
 
 
 def _count_combinations(found: Combinations, block: Block) -> Any:
@@ -172,11 +174,24 @@ def _judge_combinations(left_out: LeaveOneOut, held: Block, fixed: float | None,
     return replace(verdict, evidence=evidence)
 
 
-def _confusion(head: ByLabel | ByCombination, verdict: Verdict, held: Block) -> Floats:
-    """Each label is taken where it is likelier than not, which needs no search."""
-    answers = head.probabilities(verdict.weight * verdict.evidence) > 0.5
-    cells = [(held.codes == true) & (answers == predicted) for true in (0, 1) for predicted in (0, 1)]
-    return np.einsum("cij,i->jc", np.array(cells), held.weights).reshape(-1, 2, 2).copy()
+def _most_matches(
+    head: ByLabel | ByCombination, verdict: Verdict, held: Block, plan: Plan
+) -> tuple[float, Floats]:
+    """The weight of the evidence, and the confusion matrices that it gives.
+
+    The weight with the least log-loss is so cautious that a rare label is hardly ever predicted. So it is raised
+    for as long as that clearly gets more rows wholly right.
+    """
+    weights = [verdict.weight]
+    if plan.fixed_weight is None:
+        weights += [verdict.weight * factor for factor in _FACTORS if verdict.weight * factor <= 1]
+    answers = [head.best(weight * verdict.evidence) for weight in weights]
+    is_right = np.array([((own == held.codes) | (held.codes < 0)).all(axis=1) for own in answers])
+    shortfalls = 1.0 * is_right[(is_right * held.weights).sum(axis=1).argmax()] - is_right
+    errors = np.sqrt((shortfalls**2 * held.weights).sum(axis=1))
+    chosen = int(((shortfalls * held.weights).sum(axis=1) <= errors / 2).argmax())
+    cells = [(held.codes == true) & (answers[chosen] == predicted) for true in (0, 1) for predicted in (0, 1)]
+    return weights[chosen], np.einsum("cij,i->jc", np.array(cells), held.weights).reshape(-1, 2, 2).copy()
 
 
 def _sizes(block: Block) -> Floats:

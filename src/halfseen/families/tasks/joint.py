@@ -141,8 +141,12 @@ class SparseLogs:
 
 
 def in_few_steps(layout: Layout, rates: Floats) -> Floats:
-    """The rates, with those of the binary features rounded to a few dozen values."""
-    binary = rates[: layout.n_binary]
+    """The rates, with those of the binary features rounded to a few dozen values.
+
+    They are first evened out as those of words are, since most combinations have very few rows.
+    """
+    binary = np.sqrt(rates[: layout.n_binary])
+    binary *= rates[: layout.n_binary].sum() / (binary.sum() or 1)
     log_odds = np.round(_STEPS_PER_UNIT * np.log(binary / (1 - binary))) / _STEPS_PER_UNIT
     return np.append(1 / (1 + np.exp(-log_odds)), rates[layout.n_binary :])
 

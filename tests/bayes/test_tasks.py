@@ -1,0 +1,134 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.utils.estimator_checks import check_estimator
+
+import halfseen as hs
+from halfseen.families.tasks.by_label import ByLabel
+from tests.bayes import naive
+
+KINDS = st.sampled_from(list(naive.LOG_LIKELIHOODS))
+SEEDS = st.integers(0, 10**6)
+MODES = ["independent", "joint", "latent"]
+
+
+def tagged(kind="binary", seed=0, n_rows=60, blank=0.0):
+    X, y = naive.draw(kind, seed, n_rows, n_classes=5, blank=blank)
+    return X, naive.all_vectors(3)[[1, 2, 3, 6, 7]][y]
+
+
+def add_one(mode, kind="auto", **options):
+    return hs.MultiTaskNaiveBayes(mode, features=kind, smoothing="laplace", **options)
+
+
+@given(KINDS, SEEDS, st.sampled_from([0, 0.2]))
+def test_the_independent_mode_is_a_classifier_for_each_label(kind, seed, blank):
+    X, Y = tagged(kind, seed, blank=blank)
+    rng = np.random.default_rng(seed)
+    Y, weights = np.where(rng.random(Y.shape) < blank, np.nan, Y), rng.uniform(0.5, 2, len(Y))
+    model = add_one("independent", kind).fit(X, Y, weights)
+    members = [(y[:, None] == [0, 1]) * weights[:, None] for y in Y.T]
+    expected = np.column_stack([naive.normalized(naive.joint_logs(kind, X, own, X))[:, 1] for own in members])
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-10)
+    assert (model.predict(X) == (expected > 0.5 + 1e-10)).all()
+
+
+@given(KINDS, SEEDS, st.sampled_from([0, 0.2]))
+def test_the_joint_mode_is_one_classifier_over_all_combinations(kind, seed, blank):
+    X, Y = tagged(kind, seed, 12, blank)
+    test, vectors = naive.draw(kind, seed + 1, blank=0.1)[0], naive.all_vectors(3)
+    model, members = add_one("joint", kind).fit(X, Y), np.eye(8)[Y @ [4, 2, 1]]
+    logs = naive.joint_logs(kind, X, members, test)
+    np.testing.assert_allclose(model.predict_proba(test), naive.normalized(logs) @ vectors, atol=1e-10)
+    assert (model.predict(test) == vectors[logs.round(9).argmax(axis=1)]).all()
+    assert model.log_likelihood_ == pytest.approx((naive.joint_logs(kind, X, members, X) * members).sum())
+
+
+@given(SEEDS, st.integers(1, 10), st.integers(2, 9), st.sampled_from([0.1, 1, 30]))
+def test_latent_decoding_and_marginals_equal_enumeration(seed, n_labels, n_states, scale):
+    rng = np.random.default_rng(seed)
+    shares, rates = rng.dirichlet(np.ones(n_states)), rng.uniform(0.02, 0.98, (n_states, n_labels))
+    margins, vectors = rng.normal(0, scale, (30, n_labels)), naive.all_vectors(n_labels)
+    head, expected = ByLabel(None, shares, rates), naive.latent_posteriors(margins, shares, rates)
+    assert (head.best(margins) == vectors[expected.argmax(axis=1)]).all()
+    np.testing.assert_allclose(head.probabilities(margins), expected @ vectors, atol=1e-12)
+
+
+def test_a_tie_between_states_goes_to_the_lower_vector():
+    for rates in ([[0.9, 0.1], [0.1, 0.9]], [[0.1, 0.9], [0.9, 0.1]]):
+        assert ByLabel(None, np.full(2, 0.5), np.array(rates)).best(np.zeros((1, 2))).tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("smoothing", ["auto", "laplace"])
+def test_no_single_change_improves_the_decoding_of_many_noisy_labels(smoothing):
+    rng = np.random.default_rng(0)
+    X, Y = rng.integers(2, size=(300, 20)), rng.integers(2, size=(300, 159))
+    fit = hs.MultiTaskNaiveBayes("latent", smoothing=smoothing).fit(X, Y).result_
+    margins = rng.normal(0, 0.3, (20, 159))
+    best = fit.by_label.best(margins)
+    assert ((margins + fit.by_label.prior_odds(best) > 0) == best).all()
+
+
+def test_the_joint_mode_keeps_only_the_counts_that_occur():
+    X = sparse.random_array((3000, 200_000), density=1e-4, format="csr", rng=0).ceil()
+    Y = np.random.default_rng(0).integers(2, size=(3000, 30))
+    hs.MultiTaskNaiveBayes("joint").fit(X[:50], Y[:50]).predict(X[:50])
+    tracemalloc.start()
+    predicted = hs.MultiTaskNaiveBayes("joint").fit(X, Y).predict(X[:200])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (predicted == Y[:200]).all() and peak < 3000 * 200_000 * 8 / 100
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_every_form_of_the_labels_gives_the_same_fit(mode, tmp_path):
+    X, Y = tagged()
+    expected = hs.MultiTaskNaiveBayes(mode).fit(X, Y)
+    frame = pd.DataFrame(np.array(["no", "yes"])[Y], columns=list("abc"))
+    digits = ["".join(map(str, row)) for row in Y]
+    lists = [",".join(map(str, np.flatnonzero(row) + 9)) for row in Y]
+    for labels in (Y.tolist(), Y == 1, 2 * Y - 1, sparse.csr_array(Y), digits, lists, frame):
+        hs.MultiTaskNaiveBayes(mode).fit(X, labels).save(tmp_path / "m")
+        model = hs.load(tmp_path / "m")
+        np.testing.assert_allclose(model.predict_proba(X), expected.predict_proba(X))
+        assert model.score(X, labels) == expected.score(X, Y) == (expected.predict(X) == Y).all(axis=1).mean()
+    assert ((model.predict(X) == "yes") == expected.predict(X)).all()
+    assert model.score(X, frame.iloc[:, ::-1]) == expected.score(X, Y)
+    assert "c = yes" in model.summary()
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_rows_without_labels_are_left_out_and_counted(mode, caplog):
+    X, Y = tagged()
+    Y[50:] = -1
+    with pytest.raises(hs.InputError, match="unlabelled=-1"):
+        hs.MultiTaskNaiveBayes(mode).fit(X, Y)
+    model, expected = hs.MultiTaskNaiveBayes(mode, unlabelled=-1).fit(X, Y), hs.MultiTaskNaiveBayes(mode)
+    np.testing.assert_allclose(model.predict_proba(X), expected.fit(X[:50], Y[:50]).predict_proba(X))
+    assert "for want of any label: 10 rows" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("options", "Y", "message"),
+    [
+        ({}, [[0, 1], [2, 0], [1, 1]], "must have two"),
+        ({}, [0, 1, 1], "use NaiveBayes"),
+        ({}, ["011", "01", "110"], "Row 2"),
+        ({"mode": "chain"}, np.eye(3), "'latent'"),
+        ({"latent_states": 0}, np.eye(3), "latent_states"),
+    ],
+)
+def test_bad_input_is_named(options, Y, message):
+    with pytest.raises(hs.InputError, match=message):
+        hs.MultiTaskNaiveBayes(**options).fit(np.eye(3), Y)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_check_estimator(mode):
+    results = check_estimator(hs.MultiTaskNaiveBayes(mode), on_fail=None)
+    assert not [(r["check_name"], str(r["exception"])[:150]) for r in results if r["status"] == "failed"]
