@@ -129,7 +129,7 @@ def test_what_cannot_be_tested_is_refused():
     with pytest.raises(hs.InputError, match="2 or more"):
         hs.LatentClass(1).fit(X).likelihood_ratio_test()
     X[np.arange(100), np.arange(100) % 5] = np.nan
-    with pytest.raises(hs.InputError, match="no row answers every item"):
+    with pytest.raises(hs.InputError, match="without a blank: 0, too few"):
         hs.LatentClass(2).fit(X).goodness_of_fit()
 
 

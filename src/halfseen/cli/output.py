@@ -57,14 +57,14 @@ class ShowFlags:
             from halfseen.report.page import write_page
 
             write_page(document, self.report)
-        if self.export is not None:
-            export(document, self.export, self.table)
         if self.json:
             columns = result.history().to_dict(as_series=False) if self.history else {}
             print_json(result.facts() | {_history_key(name): values for name, values in columns.items()})
         else:
             encoding = sys.stdout.encoding or "utf-8"  # a plain ASCII terminal has no ² for G²
             print(as_text(document).encode(encoding, "replace").decode(encoding))
+        if self.export is not None:  # last, so that a mistyped --table loses nothing
+            export(document, self.export, self.table)
 
 
 @Parameter(name="*", group="Output")

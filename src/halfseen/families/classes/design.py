@@ -139,7 +139,7 @@ def _keys(strata: str | None, cluster: str | None, piece: Piece) -> pl.DataFrame
         if name is not None and column.has_nulls():
             place = piece.place(column.is_null().arg_true()[0], name)
             raise InputError(f"{place} is blank, and every row needs its {role}. Fill it, or drop the row.")
-        keys[role] = column if column.dtype.is_numeric() else column.cast(pl.String)
+        keys[role] = column.cast(pl.String)  # the files of one table may differ in their types
     return pl.DataFrame(keys)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -25,6 +26,7 @@ from halfseen.families.classes.study import Comparison, unidentified_error
 from halfseen.families.classes.survey import Survey
 
 MOST_CLASSES = 200
+_STARTS_IF_UNIDENTIFIED = 8  # such a K cannot be chosen, so it gets no search
 _TYPED_ROUNDING = 0.02  # starting values are typed with few decimals
 
 Init = tuple[Any, Sequence[Any]]
@@ -44,10 +46,13 @@ def compare(survey: Survey, ks: Iterable[int], settings: Settings, smoothing: fl
     wanted = sorted({_checked(k) for k in ks})
     if not wanted:
         raise InputError("There is no number of classes to compare. Give some, such as range(1, 7).")
-    if not any(is_identified(tuple(survey.coding.sizes.tolist()), k) for k in wanted):
+    sizes = tuple(survey.coding.sizes.tolist())
+    if not any(is_identified(sizes, k) for k in wanted):
         raise unidentified_error(wanted)
+    brief = replace(settings, starts=settings.starts or _STARTS_IF_UNIDENTIFIED)
+    own = {k: settings if is_identified(sizes, k) else brief for k in wanted}
     with progress.stage():
-        return Comparison(tuple(fit_quietly(survey, k, settings, smoothing) for k in wanted))
+        return Comparison(tuple(fit_quietly(survey, k, own[k], smoothing) for k in wanted))
 
 
 def fit_quietly(

@@ -101,7 +101,7 @@ class Inference(EMEstimator[ClassFit]):
             self._fitted(), Requests(bootstrap_fit=bootstrap, replicates=replicates), True
         )
         if found is None:
-            raise InputError(assessor.why_no_table)
+            raise InputError(assessor.why_no_table(self._fitted()))
         return found
 
     def bivariate_residuals(self, X: Any = None, **columns: Any) -> Any:

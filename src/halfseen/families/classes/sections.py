@@ -47,7 +47,7 @@ def goodness_grid(fits: Sequence[ClassFit]) -> Iterator[Grid]:
     found = {fit.n_classes: fit.findings.goodness for fit in fits if fit.findings and fit.findings.goodness}
     if not found:
         return
-    rows = [
+    lines = [
         (k, g.g2, g.x2, g.df, g.p_g2, g.p_x2, _p_source(g), _largest_residual(fit))
         for fit in fits
         if (g := found.get(k := fit.n_classes))
@@ -55,9 +55,10 @@ def goodness_grid(fits: Sequence[ClassFit]) -> Iterator[Grid]:
     numbers = dict.fromkeys(["G²", "X²", "df", "p of G²", "p of X²"], pl.Float64)
     schema = {"K": pl.Int64, **numbers, "p from": pl.String, "largest residual": pl.Float64}
     first = next(iter(found.values()))
-    caption = (
-        f"Observed against expected answer patterns in the {counted(first.n_complete, 'row')} without a blank"
+    rows = counted(
+        round(first.n_complete, 1), "weighted row" if fits[0].sampling and fits[0].sampling.weights else "row"
     )
+    caption = f"Observed against expected answer patterns in the {rows} without a blank"
     caption += ", at the average shares." if fits[0].regression else "."
     if first.is_sparse:
         caption += " The table is sparse, with under five rows a cell."
@@ -65,7 +66,7 @@ def goodness_grid(fits: Sequence[ClassFit]) -> Iterator[Grid]:
         caption += " Where chi-squared does not hold, --bootstrap-fit (bootstrap_fit=True) gives p-values."
     x2 = ".2f" if max(g.x2 for g in found.values()) < 1e9 else ".3g"
     formats = {"G²": ".2f", "X²": x2, "df": ".0f", "p of G²": "p", "p of X²": "p", "largest residual": ".2f"}
-    yield Grid("Goodness of fit", pl.DataFrame(rows, schema, orient="row"), caption, formats)
+    yield Grid("Goodness of fit", pl.DataFrame(lines, schema, orient="row"), caption, formats)
 
 
 def ratio_grid(fits: Sequence[ClassFit]) -> Iterator[Grid]:

@@ -170,7 +170,10 @@ class _Encoded:
 def _complete(roles: Roles, piece: Piece) -> np.ndarray:
     is_complete = np.ones(len(piece), dtype=bool)
     for column in map(piece.series, roles.covariates):
-        is_complete &= (column.fill_nan(None) if column.dtype.is_float() else column).is_not_null().to_numpy()
+        if column.dtype.is_float():
+            is_complete &= ~np.isnan(column.to_numpy())
+        elif column.has_nulls():
+            is_complete &= column.is_not_null().to_numpy()
     return is_complete
 
 

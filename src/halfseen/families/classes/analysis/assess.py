@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from halfseen.arrays import Floats
-from halfseen.errors import InputError, check_number, suggestion
+from halfseen.errors import InputError, check_number, counted, suggestion
 from halfseen.families.classes.analysis import bootstrap, diagnostics
 from halfseen.families.classes.analysis.errors import analytic_errors, marked
 from halfseen.families.classes.analysis.estimate import Estimate
@@ -30,7 +30,7 @@ MOST_PAIR_SUMS = 1 << 25
 MOST_TABLE_ROWS = 1 << 20
 _GOODNESS_STARTS = 4  # the first is the model that was drawn from, which is nearly always enough
 _ROUTINE_PARAMETERS, _ROUTINE_ITEMS, _ROUTINE_PAIR_WORK = 1000, 40, 2e9
-_ROUTINE_BOOTSTRAP_WORK = 3e4  # rows × items × classes
+_ROUTINE_BOOTSTRAP_WORK = 3e4  # rows × items × classes; covariates cost as much as 30 items
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Assessor:
             remarks.append(_too_large("Bivariate residuals", "--residuals", self._is_within_reach(fit, 1)))
         goodness = self.goodness(fit, requests, is_chosen)
         if goodness is None:
-            remarks.append(self.why_no_table)
+            remarks.append(self.why_no_table(fit))
         distal = self.distal(fit)
         if self.survey.outcomes and not distal:
             remarks.append("There are no distal outcomes, since the answers do not tell all classes apart.")
@@ -143,26 +143,16 @@ class Assessor:
         """Where the chi-squared distribution does not hold, a chosen model's small table is bootstrapped unasked."""
         survey = self.survey
         requests.check(survey)
-        if self._table is None:
-            if requests.bootstrap_fit:
-                raise InputError(self.why_no_table)
+        if self._table is None or self.why_no_table(fit):
             return None
         found = diagnostics.goodness(fit, survey, self._table)
         starts = min(requests.replicate_starts, _GOODNESS_STARTS)
         tested = partial(bootstrap.bootstrap_goodness, fit, survey, found, requests.replicates, starts)
         if requests.bootstrap_fit:
             return tested()
-        if (
-            requests.bootstrap_fit is None
-            and is_chosen
-            and found.p_g2 is None
-            and found.df > 0
-            and not survey.design
-        ):
-            rows = fit.n_rows if found.is_sparse or survey.is_regression else survey.patterns.n_patterns
-            if rows * len(fit.coding.items) * fit.n_classes <= _ROUTINE_BOOTSTRAP_WORK:
-                with suppress(InputError):  # counts that are not whole
-                    return tested()
+        if requests.bootstrap_fit is None and is_chosen and self._is_worth_testing(fit, found):
+            with suppress(InputError):  # counts that are not whole
+                return tested()
         return found
 
     @_one_blas_thread()
@@ -225,6 +215,12 @@ class Assessor:
         is_quick = (is_chosen and n_items <= _ROUTINE_ITEMS) or work <= _ROUTINE_PAIR_WORK
         return is_small and is_quick and self._is_within_reach(fit, n_classes)
 
+    def _is_worth_testing(self, fit: ClassFit, found: Goodness) -> bool:
+        survey = self.survey
+        rows = fit.n_rows if found.is_sparse or survey.is_regression else survey.patterns.n_patterns
+        work = rows * (len(fit.coding.items) + 30 * survey.is_regression) * fit.n_classes
+        return found.p_g2 is None and found.df > 0 and not survey.design and work <= _ROUTINE_BOOTSTRAP_WORK
+
     @property
     def _usual_method(self) -> Method:
         return "sandwich" if self.survey.design else "hessian"
@@ -238,14 +234,19 @@ class Assessor:
         patterns = self.survey.patterns
         if patterns.n_patterns > MOST_TABLE_ROWS:
             return None
-        table = diagnostics.complete_table(patterns.blocks, patterns.packing)
-        return table if table.n_rows else None
+        return diagnostics.complete_table(patterns.blocks, patterns.packing)
 
-    @property
-    def why_no_table(self) -> str:
-        if self.survey.patterns.n_patterns > MOST_TABLE_ROWS:
+    def why_no_table(self, fit: ClassFit) -> str:
+        """Empty where there is one."""
+        if self._table is None:
             return f"There is no G² or X², since there are more than {MOST_TABLE_ROWS:,} different rows."
-        return "There is no G² or X², since no row answers every item."
+        n_complete = round(float(self._table.weights.sum()), 6)
+        if n_complete > fit.n_parameters:
+            return ""
+        return (
+            f"There is no G² or X², since they rest on the rows without a blank: {n_complete:,.12g}, "
+            f"too few for {counted(fit.n_parameters, 'parameter')}."
+        )
 
 
 def _too_large(what: str, flag: str, is_within_reach: bool) -> str:

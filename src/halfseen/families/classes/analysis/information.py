@@ -1,7 +1,7 @@
 """The observed information, in the logits of the probabilities that are not on the boundary.
 
 The parameters are the free logits class by class, and then the coefficients of each class but the largest.
-Information is that of the complete data less that of the unseen class (Louis 1982). Both it and the products of
+Information is that of the complete data less that of the unseen class. Both it and the products of
 scores are sums over pairs of answers, so no matrix of rows × parameters is ever formed.
 """
 
