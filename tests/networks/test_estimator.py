@@ -133,7 +133,7 @@ def test_all_forms_of_edges_and_tables_agree(tmp_path):
     tables = [cells, frame, frame[[2, 0, 1]], pl.DataFrame(cells, schema=list("012"))]
     nets = [hs.BayesianNetwork(edges).fit(rows) for edges, rows in zip(forms, tables, strict=True)]
     for net, rows in zip(nets, tables, strict=True):
-        assert net.parents(2) == ["1", "0"]
+        assert net.parents(2) == [1, 0]
         np.testing.assert_allclose(net.table(2), nets[0].table("2"), atol=1e-9)
         np.testing.assert_allclose(net.predict_proba(rows)[1], nets[0].predict_proba(cells)["1"], atol=1e-9)
     assert isinstance(nets[1].sample(2), pd.DataFrame) and isinstance(nets[0].sample(2), pl.DataFrame)
@@ -187,12 +187,9 @@ def test_it_works_in_a_grid_search(asia):
 
 def test_scikit_learn_accepts_it():
     measured = "its table holds measurements, which are refused unless `bins` cuts them"
-    by_node = "it does arithmetic on what predict_proba gives, which here is an array for each node"
+    by_node = "it picks rows out of what predict_proba gives, which here is a dictionary by node"
     exempt = {
         "check_sample_weight_equivalence_on_dense_data": measured,
-        "check_estimators_pickle": by_node,
         "check_methods_sample_order_invariance": by_node,
-        "check_methods_subset_invariance": by_node,
-        "check_fit_idempotent": by_node,
     }
     check_estimator(hs.BayesianNetwork(), expected_failed_checks=exempt, on_skip=None)

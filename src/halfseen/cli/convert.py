@@ -1,11 +1,12 @@
 from pathlib import Path
 
+from halfseen.cli.node_flags import NetworkEncoding
 from halfseen.families.networks.storage import read_any
 from halfseen.formats.networks.files import is_typed_edges, write_description
 from halfseen.formats.output import check_outputs
 
 
-def command(network: str, out: Path, /, *, encoding: str | None = None) -> None:
+def command(network: str, out: Path, /, *, encoding: NetworkEncoding = None) -> None:
     """Write a Bayesian network in another format.
 
     For example: halfseen convert example:asia asia.xdsl
@@ -16,8 +17,6 @@ def command(network: str, out: Path, /, *, encoding: str | None = None) -> None:
         A network file, a saved network, or example:asia.
     out
         Its ending names the format: .bif, .xmlbif, .net, .xdsl, or .txt for the edges alone.
-    encoding
-        Of a file that is not UTF-8, UTF-16 or Windows-1252.
     """
     check_outputs([out], [None if is_typed_edges(network) else network])
     write_description(read_any(network, encoding), out)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import networkx as nx
 from cyclopts import App, Parameter
 
+from halfseen.cli.node_flags import NetworkEncoding
 from halfseen.errors import printable
 from halfseen.formats.model_file import is_model_file
 from halfseen.formats.networks.edges import spelled
@@ -30,7 +31,6 @@ Graph = Annotated[
 ]
 Plot = Annotated[Path | None, Parameter(help="Draw the graph and the answer here (.png, .svg, .pdf).")]
 Json = Annotated[bool, Parameter(help="Print one JSON object.")]
-Encoding = Annotated[str | None, Parameter(help="Of a file that is not UTF-8, UTF-16 or Windows-1252.")]
 
 
 @app.command(name="separated")
@@ -43,7 +43,7 @@ def separated_command(
     given: Annotated[Sequence[str], Parameter(show_default=False, json_list=False)] = (),
     plot: Plot = None,
     json: Json = False,
-    encoding: Encoding = None,
+    encoding: NetworkEncoding = None,
 ) -> None:
     """Say whether two sets of nodes are separated, and if not, which path is open and why.
 
@@ -69,7 +69,7 @@ def separated_command(
 
 @app.command(name="blanket")
 def blanket_command(
-    graph: Graph, /, *nodes: str, plot: Plot = None, json: Json = False, encoding: Encoding = None
+    graph: Graph, /, *nodes: str, plot: Plot = None, json: Json = False, encoding: NetworkEncoding = None
 ) -> None:
     """Give the Markov blanket of some nodes, or the moral graph.
 
@@ -108,7 +108,13 @@ def _give_moral_graph(graph: nx.Graph, plot: Path | None, json: bool) -> None:
 
 @app.command(name="factorize")
 def factorize_command(
-    graph: Graph, /, *, latex: bool = False, plot: Plot = None, json: Json = False, encoding: Encoding = None
+    graph: Graph,
+    /,
+    *,
+    latex: bool = False,
+    plot: Plot = None,
+    json: Json = False,
+    encoding: NetworkEncoding = None,
 ) -> None:
     """Give the graph's product of conditionals, or the cycle that forbids one.
 

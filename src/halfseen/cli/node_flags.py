@@ -12,6 +12,9 @@ Pairs = Annotated[Sequence[str], Parameter(show_default=False, json_list=False)]
 """NODE=VALUE, given by repeating its flag or with commas."""
 
 Do = Annotated[Pairs, Parameter(help="In a network, set a node from outside, as NODE=STATE.")]
+NetworkEncoding = Annotated[
+    str | None, Parameter(help="Of a network file that is not UTF-8, UTF-16 or Windows-1252.")
+]
 MemoryLimit = Annotated[
     float | None, Parameter(help="GiB for exact inference in a network; 1.5 unless the model has its own.")
 ]

@@ -1,11 +1,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from halfseen.cli.node_flags import Do, MemoryLimit, Pairs, by_node
+from halfseen.cli.node_flags import Do, MemoryLimit, NetworkEncoding, Pairs, by_node
 from halfseen.cli.options import Json, TableOut
 from halfseen.cli.output import print_json
 from halfseen.data.coding import Item
 from halfseen.data.tally import BLANK
+from halfseen.errors import InputError
 from halfseen.families.networks.posterior import Posterior, marginal_table
 from halfseen.families.networks.storage import open_network
 from halfseen.formats.output import check_outputs
@@ -23,6 +24,7 @@ def command(
     json: Json = False,
     out: TableOut = None,
     memory_limit: MemoryLimit = None,
+    encoding: NetworkEncoding = None,
 ) -> None:
     """Give the exact joint posterior of some nodes of a Bayesian network.
 
@@ -40,10 +42,12 @@ def command(
         Give each node's posterior on its own, not their joint posterior.
     """
     check_outputs([out], [model])
-    network, each = open_network(model).with_memory_limit(memory_limit), each or not nodes
+    network, each = open_network(model, encoding).with_memory_limit(memory_limit), each or not nodes
     said, done = by_node("--given", given, network.nodes), by_node("--do", do, network.nodes)
     evidence = {node: _evidence(network.items[node], str(text)) for node, text in said.items()}
     targets = [name for node in nodes for name in ([node] if node in network.nodes else node.split(","))]
+    if stray := [name for name in targets if "=" in name and name not in network.nodes]:
+        raise InputError(f"{stray[0]} needs a flag of its own: --given {stray[0]}, or --do {stray[0]}.")
     posteriors = network.query(targets or None, evidence, done, each)
     table = marginal_table(posteriors) if each else posteriors[0].frame()
     if out is not None:

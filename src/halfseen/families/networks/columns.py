@@ -74,7 +74,7 @@ class TrainingTable:
     def distinct_rows(self) -> Source[Weighted]:
         """Equal rows as one. If few are left, those of all blocks are brought together."""
         blocks = self.tallies.map(partial(_distinct_in_tally, self.start, self.nodes))
-        if is_worth_merging(len(blocks), blocks.sum(_length), self.tallies.sum(_n_rows)):
+        if is_worth_merging(len(blocks), blocks.sum(n_distinct), self.tallies.sum(_n_rows)):
             return Memory(merged(blocks.gather(_itself)), blocks.threads)
         return blocks
 
@@ -146,7 +146,7 @@ def _itself(block: Weighted) -> Weighted:
     return block
 
 
-def _length(block: Weighted) -> int:
+def n_distinct(block: Weighted) -> int:
     return len(block[1])
 
 

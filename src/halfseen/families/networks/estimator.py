@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from math import prod
 from operator import is_
 from typing import TYPE_CHECKING, Any, Self
@@ -44,6 +45,13 @@ if TYPE_CHECKING:
     import networkx as nx
 
 _MOST_POSTERIORS = 2**30
+
+
+class ByNode(ByColumn[Floats]):
+    """Rows × states for each node. `np.asarray` puts them side by side."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.hstack(list(self.values()), dtype=dtype)
 
 
 class BayesianNetwork(EMEstimator[NetworkFit]):
@@ -147,10 +155,10 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
     def states(self, node: Any) -> list[Value]:
         return list(self._node(node).states)
 
-    def parents(self, node: Any) -> list[str]:
-        parents = self._parents()
+    def parents(self, node: Any) -> list[Any]:
+        parents, originals = self._parents(), self._originals()
         require([str(node)], parents)
-        return list(parents[str(node)])
+        return [originals.get(name, name) for name in parents[str(node)]]
 
     def table(self, node: Any) -> Floats:
         """The node's probabilities, with an axis for each parent and the last for the node."""
@@ -165,7 +173,8 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
     def graph(self) -> "nx.DiGraph":
         from halfseen.graphs.inputs import graph_of
 
-        return graph_of(self._parents())
+        named = self._originals().get
+        return graph_of({named(node, node): map(named, own, own) for node, own in self._parents().items()})
 
     def expected_counts(self, node: Any) -> Any:
         """The expected training rows in each cell of `table`, or of `links` for a noisy node."""
@@ -210,7 +219,7 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
             )
         use = partial(self._conditions(soft, do, n_rows).posteriors, names, joint)
         posteriors = _stacked(fit.over(table, use), n_rows)
-        return posteriors.reshape(n_rows, *sizes) if joint else ByColumn.of(fit.by_target(names, posteriors))
+        return posteriors.reshape(n_rows, *sizes) if joint else ByNode.of(fit.by_target(names, posteriors))
 
     @by_partition
     def predict(self, X: Any, targets: Any = None) -> Any:
@@ -269,10 +278,18 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         return "result_" in vars(self) or self._as_given() is not None
 
     def _new_rows(self, X: Any, sample_weight: Any = None, beside: pl.DataFrame | None = None) -> Table:
-        """Before any fit, an array's columns are the nodes in their order."""
+        """With no training table to follow, an array's columns are the nodes 0, 1, 2... or else all in order."""
+        fit = self._fitted()
+        if fit.training is None and any(name.isdecimal() for name in fit.nodes):
+            return as_table(X, sample_weight, n_jobs=self.n_jobs)
         if "result_" not in vars(self) and not hasattr(X, "columns"):
-            return self.from_result(self._fitted()).set_params(n_jobs=self.n_jobs)._new_rows(X, sample_weight)
+            return self.from_result(fit).set_params(n_jobs=self.n_jobs)._new_rows(X, sample_weight)
         return super()._new_rows(X, sample_weight)
+
+    def _originals(self) -> dict[str, Any]:
+        """Nodes are kept as text. Those that the edges gave as numbers go back as numbers."""
+        pairs = self.edges if isinstance(self.edges, list | tuple | set) else ()
+        return {str(node): node for node in getattr(self.edges, "nodes", chain.from_iterable(pairs))}
 
     def _parents(self) -> Mapping[str, tuple[str, ...]]:
         return self._fitted().parents if self.__sklearn_is_fitted__() else self._specification().parents
@@ -294,6 +311,10 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         return Conditions(
             fit.under(do), {name: likelihoods(fit.items[name], soft[name], n_rows) for name in soft}
         )
+
+    @classmethod
+    def _columns_of(cls, result: NetworkFit) -> Sequence[str]:
+        return (result.training and result.training.columns) or result.coding.names
 
     @classmethod
     def _parameters_of(cls, result: NetworkFit) -> dict[str, Any]:

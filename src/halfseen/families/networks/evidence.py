@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from halfseen.arrays import Floats, Ints
 from halfseen.data.coding import Coded, Item
+from halfseen.data.frames import is_pandas
 from halfseen.data.table import Piece
 from halfseen.data.tally import BLANK
 from halfseen.errors import InputError, listing
@@ -62,11 +64,10 @@ def split_evidence(items: Mapping[str, Item], reasoner: Reasoner, given: Any) ->
 def likelihoods(item: Item, given: Any, n_rows: int) -> Floats:
     """Soft evidence as rows × states, from that, from one row for all, or from weights by state."""
     size = len(item.categories)
-    if isinstance(given, Mapping):
-        weights = {state_of(item, state): weight for state, weight in given.items()}
-        given = [weights.get(state, 0.0) for state in range(size)]
+    weights = {state_of(item, state): weight for state, weight in _by_state(given).items()}
     try:
-        table = np.array(given, dtype=np.float64)
+        in_order = np.broadcast_arrays(*(weights.get(state, 0.0) for state in range(size)))
+        table = np.array(np.stack(in_order, axis=-1) if weights else given, dtype=np.float64)
     except (TypeError, ValueError):
         table = np.empty(0)
     if table.shape not in ((size,), (n_rows, size)) or not (
@@ -77,6 +78,15 @@ def likelihoods(item: Item, given: Any, n_rows: int) -> Floats:
             "numbers of 0 or more, not all 0."
         )
     return np.broadcast_to(table, (n_rows, size))
+
+
+def _by_state(given: Any) -> Mapping[Any, Any]:
+    """Weights that carry their states' names: a mapping, a labelled series, or a frame's columns."""
+    if isinstance(given, pl.DataFrame):
+        return given.to_dict()
+    if is_pandas(given) or is_pandas(given, "Series"):
+        return {} if type(given.keys()).__name__ == "RangeIndex" else dict(given.items())
+    return given if isinstance(given, Mapping) else {}
 
 
 def check_states(coded: Coded) -> None:

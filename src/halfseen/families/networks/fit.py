@@ -1,6 +1,7 @@
 """A network and a table in, a network with learned tables out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,8 +16,9 @@ from halfseen.data.tally import BLANK
 from halfseen.em.climb import evaluate
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, listing, note
-from halfseen.families.networks.columns import TrainingTable
-from halfseen.families.networks.inference.plans import MEMORY_LIMIT
+from halfseen.families.networks.columns import TrainingTable, n_distinct
+from halfseen.families.networks.inference.factors import Structure
+from halfseen.families.networks.inference.plans import MEMORY_LIMIT, TooWide
 from halfseen.families.networks.inference.questions import Question
 from halfseen.families.networks.model import Rows, Tables
 from halfseen.families.networks.parameters import as_vector, cells_of, row_edges, with_vector
@@ -29,6 +31,7 @@ AUTO_SMOOTHING = 1.0
 """In rows, for each row of a table."""
 
 _USUAL_PASSES = 50
+_COSTLY = 200  # nanoseconds for a variable in a row: about what a second plan takes to make
 _KEPT_PLANS = 1 << 28  # bytes, over all blocks
 
 
@@ -54,17 +57,14 @@ def fit_network(
     _check_given(specification, learning)
     data = TrainingTable.of(specification, table, selection, learning.memory_limit)
     network, distinct = data.start.network, data.distinct_rows()
-    repeats = min(settings.max_iter + 1, _USUAL_PASSES)
-    question = Question(
-        data.start.reasoner.structure, counting=True, memory_limit=learning.memory_limit, repeats=repeats
-    )
-    blocks = distinct.map(partial(Rows.of, question, _KEPT_PLANS / len(distinct)))
+    structure = data.start.reasoner.structure
+    question, blocks = _planned(structure, distinct, settings, learning.memory_limit)
     totals = distinct.sum(_weights_blank)
     n_rows, shown = float(totals[0]), 1 - totals[1:] / totals[0]
     learned = set(specification.parents) - set(learning.frozen)
     seen = partial(_seen_counts, question, distinct)
     starts = Starts.of(network, set(specification.tables), learned, shown, n_rows, seen)
-    prior = _prior(network, question, specification, learning)
+    prior = _prior(network, structure, specification, learning)
     model = Tables(
         question, row_edges(network), starts.base, cells_of(network, learned), prior, work=blocks.sum(_cost)
     )
@@ -77,8 +77,36 @@ def fit_network(
     if settings.tol is not None and not record.converged:
         note(f"The fit had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter.")
     choices = learning.smoothing, float(learning.prior_rows), tuple(learning.frozen)
-    training = Training(record, n_rows, run.counts, shown, *choices)
+    training = Training(record, n_rows, run.counts, shown, *choices, tuple(table.names))
     return replace(data.start, network=with_vector(network, run.params), training=training)
+
+
+def _planned(
+    structure: Structure, distinct: Source[Weighted], settings: Settings, memory_limit: float
+) -> tuple[Question, Source[Rows]]:
+    """A blank node with nothing seen below it says nothing, yet it joins its parents in a clique. Leaving it out
+    has the same fixed points as the textbook step, so accelerated EM does that where the cliques are costly."""
+
+    def planned(pruned: bool) -> tuple[Question, Source[Rows]]:
+        repeats = min(settings.max_iter + 1, _USUAL_PASSES)
+        question = Question(
+            structure, counting=True, pruned=pruned, memory_limit=memory_limit, repeats=repeats
+        )
+        return question, distinct.map(partial(Rows.of, question, _KEPT_PLANS / len(distinct)))
+
+    if not settings.accelerate:
+        return planned(False)
+    try:
+        whole = planned(False)
+        cost = whole[1].sum(_cost)
+    except TooWide:
+        return planned(True)
+    if cost < _COSTLY * len(structure.cards) * distinct.sum(n_distinct):
+        return whole
+    with suppress(TooWide):
+        if (lean := planned(True))[1].sum(_cost) < cost / 2:
+            return lean
+    return whole
 
 
 def _check_given(specification: Specification, learning: Learning) -> None:
@@ -94,7 +122,7 @@ def _check_given(specification: Specification, learning: Learning) -> None:
 
 
 def _prior(
-    network: Description, question: Question, specification: Specification, learning: Learning
+    network: Description, structure: Structure, specification: Specification, learning: Learning
 ) -> Floats:
     """Pseudo-counts. The given tables count as `prior_rows` imagined rows, drawn from the network itself."""
     centre = as_vector(network)
@@ -104,9 +132,9 @@ def _prior(
         else np.full(len(centre), float(learning.smoothing))
     )
     if learning.prior_rows:
-        structure = question.structure
+        question = Question(structure, counting=True, memory_limit=learning.memory_limit)
         blank, counts = structure.codes(np.full((1, structure.n_nodes), BLANK)), np.zeros(structure.n_values)
-        plan, weights = question.planner.whole(blank), np.array([float(learning.prior_rows)])
+        plan, weights = question.plan(blank), np.array([float(learning.prior_rows)])
         question.count_unseen(plan, structure.values(centre), blank, weights, counts)
         prior += structure.parameter_counts(counts, centre) * cells_of(network, specification.tables)
     return prior

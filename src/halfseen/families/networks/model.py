@@ -40,7 +40,7 @@ class Rows:
     def of(cls, question: Question, most_bytes: float, rows: Weighted) -> "Rows":
         parts, cost, counts = [], 0.0, np.zeros(question.structure.n_values)
         for span, codes in question.parts(rows[0].T):
-            weights, plan = rows[1][span].copy(), question.planner.cheaper(codes)
+            weights, plan = rows[1][span].copy(), question.plan(codes)
             question.count_seen(plan.seen, codes, weights, counts)
             if len(plan.narrows):
                 most_bytes -= plan.n_bytes
@@ -82,7 +82,7 @@ class Tables(Model[Rows]):
         with np.errstate(divide="ignore"):
             totals = np.array([(np.log(run[block.seen]) * block.seen_counts).sum() for run in values])
         for part in block.parts:
-            plan = part.plan or question.planner.cheaper(part.codes)
+            plan = part.plan or question.plan(part.codes)
             for run in range(len(params)):
                 totals[run] += question.count_unseen(plan, values[run], part.codes, part.weights, counts[run])
         return Statistics(np.array(list(map(structure.parameter_counts, counts, params))), totals)

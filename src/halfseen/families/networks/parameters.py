@@ -18,6 +18,11 @@ def blocks_of(node: Node) -> tuple[Floats, ...]:
     return (node.table,)
 
 
+def free_parameters(node: Node) -> int:
+    n_rows = sum(block.size for block in blocks_of(node)) // len(node.states)
+    return (n_rows - len(node.noisy.off if node.noisy else ())) * (len(node.states) - 1)
+
+
 def as_vector(network: Description) -> Floats:
     return np.concatenate([block.ravel() for node in network.nodes for block in blocks_of(node)])
 

@@ -44,6 +44,13 @@ class Posterior:
             raise InputError(f"Give one state for each of {listing(self.nodes)}.")
         return float(self.probabilities[tuple(map(state_of, self.items, states))])
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.probabilities.shape
+
+    def __len__(self) -> int:
+        return len(self.probabilities)
+
     def __iter__(self) -> Any:
         return iter(self.probabilities)
 

@@ -12,6 +12,7 @@ from halfseen.arrays import Floats, Ints
 from halfseen.errors import InputError, listing
 from halfseen.families.networks.inference.factors import CODE, Structure
 from halfseen.families.networks.inference.machine import pick_states
+from halfseen.families.networks.inference.plans import TooWide
 from halfseen.families.networks.inference.questions import Answer, Question
 from halfseen.families.networks.parameters import as_vector
 from halfseen.formats.networks.description import MOST_ENTRIES, MOST_PARENTS, Description, Node
@@ -67,7 +68,12 @@ class Reasoner:
                 )
             ]
             return Answer(*map(np.concatenate, zip(*parts, strict=True)))
-        return self._question(tuple(targets), joint, best).answer(self.values, codes.T)
+        try:
+            return self._question(tuple(targets), joint, best).answer(self.values, codes.T)
+        except TooWide:
+            if joint or best or len(targets) < 2:
+                raise
+        return self._answer_one_by_one(codes, targets)
 
     def likeliest(self, targets: Sequence[str], posteriors: Floats) -> Ints:
         """The most probable state of each target in each row."""
@@ -93,6 +99,17 @@ class Reasoner:
             )
             self._questions[targets, joint, best] = question
         return question
+
+    def _answer_one_by_one(self, codes: Ints, targets: Sequence[str]) -> Answer:
+        """A target needs only its own ancestors, and only in the rows where it is blank. The deepest go first,
+        so that a refusal comes early."""
+        log_likelihoods, wanted, parts = self.answer(codes).log_likelihoods, set(targets), {}
+        for node in reversed(self.network.parents_first()):
+            if node.name in wanted:
+                own = codes[self.structure.numbers[node.name]]
+                parts[node.name] = (own[:, None] == np.arange(len(node.states))).astype(float)
+                parts[node.name][own < 0] = self.answer(codes[:, own < 0], [node.name]).posteriors
+        return Answer(log_likelihoods, np.hstack([parts[name] for name in targets]))
 
     def _answer_softly(
         self, codes: Ints, targets: Sequence[str], soft: Mapping[str, Floats], joint: bool

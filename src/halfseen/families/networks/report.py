@@ -83,10 +83,10 @@ def _fit_parts(fit: NetworkFit, training: Training) -> Iterator[Part]:
         yield Text(
             "Unless given tables tell a hidden node's states apart, which state has which name is arbitrary."
         )
-    if (most := fit.most_identified) < fit.n_parameters:
+    if loose := support.unidentified(fit.network, fit.hidden, training.frozen):
         yield Text(
-            f"This model is not identified: the nodes that the data show can settle at most {most:,} "
-            "parameters, so other tables around the hidden nodes fit just as well.",
+            f"This model is not identified: the tables around {listing(loose, 20, str)} have more parameters "
+            "than the nodes that the data show can settle, so other tables fit just as well.",
             is_warning=True,
         )
 

@@ -19,7 +19,7 @@ from halfseen.errors import InputError, check_number, counted, listing, note
 from halfseen.families.networks.dominance import settled
 from halfseen.families.networks.evidence import Conditions, check_possible, check_states, split_evidence
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT, TooWide
-from halfseen.families.networks.parameters import as_vector, cells_of, row_edges
+from halfseen.families.networks.parameters import as_vector, free_parameters
 from halfseen.families.networks.posterior import Posterior
 from halfseen.families.networks.reasoning import Reasoner
 from halfseen.families.networks.sampling import sample_codes
@@ -46,6 +46,8 @@ class Training:
     smoothing: float | None
     prior_rows: float
     frozen: tuple[str, ...]
+    columns: tuple[str, ...] = ()
+    """Those of the training table, which an array's columns stand for later."""
 
 
 @dataclass(frozen=True)
@@ -109,16 +111,8 @@ class NetworkFit(Result):
 
     @property
     def n_parameters(self) -> int:
-        learned = set(self.nodes) - set(self.training.frozen if self.training else ())
-        edges = row_edges(self.network)
-        return int((np.diff(edges) - 1) @ cells_of(self.network, learned)[edges[:-1]])
-
-    @property
-    def most_identified(self) -> float:
-        """With hidden nodes, a bound on the parameters that the joint table of the others can settle."""
-        hidden = set(self.hidden)
-        visible = [len(node.states) for node in self.network.nodes if node.name not in hidden]
-        return math.prod(visible) - 1 if self.hidden else math.inf
+        frozen = self.training.frozen if self.training else ()
+        return sum(free_parameters(node) for node in self.network.nodes if node.name not in frozen)
 
     @property
     def parents(self) -> dict[str, tuple[str, ...]]:
@@ -177,15 +171,7 @@ class NetworkFit(Result):
     def query(self, targets: Any, given: Any = None, do: Any = None, each: bool = False) -> list[Posterior]:
         """The joint posterior of the targets, or with `each` a posterior for each of them."""
         names, (codes, conditions) = self.named(targets), split_evidence(self.items, self.under(do), given)
-        try:
-            (log_evidence,), posteriors = conditions.answer(codes, 0, names, joint=not each)
-        except TooWide:
-            if not each or len(names) == 1:
-                raise
-            # Each node alone needs only its ancestors. The deepest go first, so that a refusal comes early.
-            deepest = [node.name for node in reversed(self.network.parents_first())]
-            alone = {name: self.query([name], given, do)[0] for name in deepest if name in names}
-            return [alone[name] for name in names]
+        (log_evidence,), posteriors = conditions.answer(codes, 0, names, joint=not each)
         if log_evidence == -np.inf:
             evidence = listing(
                 (f"{name} = {state}" for name, state in by_node(given, "given").items()), 20, str

@@ -1,8 +1,11 @@
 """What a user says about a network, in any of its forms, and the description that it comes to."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isnan
 from numbers import Integral
 from typing import Any
 
@@ -190,8 +193,12 @@ def require(names: Iterable[str], nodes: Iterable[str], where: str = "the networ
 
 
 def state_of(item: Item, value: Any) -> int:
+    """A measurement stands for its bin."""
     value = value.item() if isinstance(value, np.generic) else value
     code = item.code_of(value) if isinstance(value, str | int | float) else -1
+    if code < 0 and item.cuts is not None:
+        with suppress(TypeError, ValueError):
+            code = -1 if isnan(float(value)) else bisect_left(item.cuts, float(value))
     if code < 0:
         raise InputError(
             f"{value!r} is not a state of {item.name!r}. Its states are {listing(item.categories, 20)}."
@@ -214,7 +221,10 @@ def _parents(edges: Any, first: Iterable[str]) -> dict[str, tuple[str, ...]]:
         parent, child = map(str, edge)
         parents.setdefault(parent, {})
         parents.setdefault(child, {})[parent] = None
-    listed = {name: tuple(own) for name, own in parents.items()}
+    is_numbered = all(
+        name.isdecimal() for name in parents
+    )  # then a sample's columns stand where an array's do
+    listed = {name: tuple(parents[name]) for name in (sorted(parents, key=int) if is_numbered else parents)}
     parents_first(listed)
     return listed
 

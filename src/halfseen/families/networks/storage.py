@@ -30,11 +30,17 @@ def read_any(source: PathLike, encoding: str | None = None) -> Description:
     if str(source) == EXAMPLE:
         with resources.as_file(resources.files("halfseen.data") / "examples" / "asia.bif") as path:
             return read_description(path)
+    if str(source).startswith("example:"):
+        raise InputError(f"{source} is not a network. The shipped network is {EXAMPLE}.")
     return open_network(source).network if _is_saved(source) else read_description(source, encoding)
 
 
-def open_network(source: PathLike) -> NetworkFit:
-    return model_file.load(source, _network_class) if _is_saved(source) else NetworkFit.of(read_any(source))
+def open_network(source: PathLike, encoding: str | None = None) -> NetworkFit:
+    return (
+        model_file.load(source, _network_class)
+        if _is_saved(source)
+        else NetworkFit.of(read_any(source, encoding))
+    )
 
 
 def write_any(fit: NetworkFit, path: PathLike) -> None:

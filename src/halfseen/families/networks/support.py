@@ -1,12 +1,13 @@
 """Which parts of a fitted network the data say nothing about."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from halfseen.arrays import Floats, Ints
-from halfseen.families.networks.parameters import split
+from halfseen.families.networks.parameters import free_parameters, split
 from halfseen.formats.networks.description import Description, Node
 
 LEAST_SUPPORT = 0.5
@@ -28,6 +29,38 @@ def informed_nodes(network: Description, shown: Floats) -> set[str]:
     for node in reversed(network.parents_first()):
         informed.update(node.parents if node.name in informed else ())
     return informed
+
+
+def unidentified(network: Description, hidden: Collection[str], frozen: Collection[str]) -> list[str]:
+    """Hidden nodes around which there are more parameters than any data could settle.
+
+    Hidden nodes that share a family are summed out together. What is left of their families is one table, of
+    the seen children given the other seen parents, which can settle no more than its own free entries.
+    """
+    states, lacking = network.states(), set()
+    for group, nodes in _hidden_groups(network, hidden):
+        names = {node.name for node in nodes}
+        children = prod(len(states[name]) for name in names - group)
+        given = prod(len(states[name]) for name in {name for node in nodes for name in node.parents} - names)
+        if sum(free_parameters(node) for node in nodes if node.name not in frozen) > (children - 1) * given:
+            lacking |= group
+    return [name for name in hidden if name in lacking]
+
+
+def _hidden_groups(network: Description, hidden: Collection[str]) -> Iterator[tuple[set[str], set[Node]]]:
+    """Hidden nodes that hang together, with the nodes whose families they are in."""
+    families: dict[str, list[Node]] = {name: [] for name in hidden}
+    for node in network.nodes:
+        for name in (node.name, *node.parents):
+            families.get(name, []).append(node)
+    while families:
+        group, nodes, waiting = set(), set(), [next(iter(families))]
+        for name in waiting:
+            for node in families.pop(name, ()):
+                group.add(name)
+                waiting += () if node in nodes else (node.name, *node.parents)
+                nodes.add(node)
+        yield group, nodes
 
 
 def row_counts(network: Description, counts: Floats, shown: Floats) -> dict[str, list[Floats]]:

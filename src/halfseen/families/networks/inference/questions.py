@@ -30,7 +30,8 @@ class Question:
     """The likelihood of each row, and the posteriors of the `targets`, which are numbers of nodes.
 
     With `joint` it is one posterior for them all. With `best` the posteriors are all 0 or 1, and pick the most
-    probable combination of all nodes. `counting` is for expected counts, to which every table contributes.
+    probable combination of all nodes. `counting` is for expected counts, to which every table contributes,
+    unless it is `pruned`: then a row does not count for a node that is blank with all below it.
     """
 
     def __init__(
@@ -41,17 +42,18 @@ class Question:
         joint: bool = False,
         best: bool = False,
         counting: bool = False,
+        pruned: bool = False,
         memory_limit: float = MEMORY_LIMIT,
         repeats: int = 1,
     ) -> None:
         n_variables, cards = len(structure.cards), structure.cards[list(targets)]
         graph = structure.with_probes(list(targets)) if joint else structure.factors
-        self.structure, self.best = structure, best
+        self.structure, self.best, self.pruned = structure, best, pruned
         self.starts = starts_of(cards.prod(keepdims=True) if joint else cards)
         self.columns = np.full(len(graph.offsets), -1)
         probes = [2 * n_variables] if joint else [n_variables + target for target in targets]
         self.columns[probes] = self.starts[:-1]
-        kept = np.full(n_variables, best or counting)
+        kept = np.full(n_variables, best or (counting and not pruned))
         kept[list(targets)] = True
         early = best & (np.arange(n_variables) >= structure.n_nodes)
         heard = graph.offsets != PROBE if counting else self.columns >= 0
@@ -63,13 +65,14 @@ class Question:
         for start in range(0, len(codes), length):
             yield slice(start, start + length), self.structure.codes(codes[start : start + length])
 
+    def plan(self, codes: Ints) -> Plan:
+        """Only the plan by rows prunes each row, and counts must not depend on which plan is cheaper."""
+        return self.planner.by_rows(codes) if self.pruned else self.planner.cheaper(codes)
+
     def answer(self, values: Floats, codes: Ints) -> Answer:
         answer, logs = Answer(np.zeros(len(codes)), np.zeros((len(codes), self.starts[-1]))), _logs(values)
         for rows, part in self.parts(codes):
-            plan, outputs = (
-                self.planner.cheaper(part),
-                (answer.log_likelihoods[rows], answer.posteriors[rows]),
-            )
+            plan, outputs = self.plan(part), (answer.log_likelihoods[rows], answer.posteriors[rows])
             work = machine.Work(part, np.ones(len(part)), values, self.columns, _NO_COUNTS, *outputs)
             machine.run_seen(self.planner.graph, plan.seen, work, logs)
             self._run(plan, work)
