@@ -89,12 +89,24 @@ def as_piece(X: Any) -> Piece:
     return Piece(names, pl.DataFrame([as_series(name, cells[:, j]) for j, name in enumerate(names)]))
 
 
+def as_rows(X: Any) -> tuple[Any, tuple[str, ...]]:
+    """X in a form that `as_table` takes at no further cost, and the names of its columns."""
+    if not is_lazy(X):
+        return (piece := as_piece(X)), piece.names
+    return X, tuple(map(str, getattr(X, "columns", range(X.shape[-1]))))
+
+
+def as_column(name: str, column: Any) -> Any:
+    """A frame of one column, or for Dask what `as_table` takes in its place."""
+    return LazyColumn(name, column) if is_lazy(column) else as_series(name, column).to_frame()
+
+
 def as_series(name: str, column: Any) -> pl.Series:
     """One column of any library as a Polars series. A declared order of categories is kept."""
-    return Columns({name: _as_column(name, column)}).get_column(name)
+    return Columns({name: _converted(name, column)}).get_column(name)
 
 
-def _as_column(name: str, column: Any) -> pl.Series | Labelled:
+def _converted(name: str, column: Any) -> pl.Series | Labelled:
     if isinstance(column, pl.Series):
         return column.alias(name)
     if is_pandas(column, "Series") and not (
@@ -122,9 +134,14 @@ def is_lazy(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
+def types_of(X: Any) -> Any:
+    """X, or for Dask a frame or an array of the same types without any rows."""
+    return X._meta if is_lazy(X) else X
+
+
 def library_of(X: Any) -> str:
     """The library in which tables go back to someone who passed X."""
-    return "pandas" if is_pandas(X._meta if is_lazy(X) else X) else "polars"
+    return "pandas" if is_pandas(types_of(X)) else "polars"
 
 
 def in_library(library: str, frames: pl.DataFrame | Iterable[pl.DataFrame], index: Any = None) -> Any:
@@ -166,7 +183,7 @@ def _piece_of_pandas(X: Any) -> Piece:
     dtypes = set(X.dtypes)
     if len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
         return Piece(names, X.to_numpy())
-    return Piece(names, Columns({str(label): _as_column(str(label), column) for label, column in X.items()}))
+    return Piece(names, Columns({str(label): _converted(str(label), column) for label, column in X.items()}))
 
 
 def _as_matrix(X: Any) -> NDArray[Any]:

@@ -15,8 +15,8 @@ from halfseen.data.cluster import Cluster
 from halfseen.data.disk import in_memory_or_on_disk
 from halfseen.data.frames import (
     LazyColumn,
+    as_column,
     as_piece,
-    as_series,
     as_weights,
     check_beside,
     in_library,
@@ -102,7 +102,7 @@ class _Work:
 
 
 def _collection(outcomes: list[Any], empty: Any, X: Any) -> Any:
-    if isinstance(empty, Mapping):
+    if isinstance(empty, dict):
         entries = {key: _collection([own[key] for own in outcomes], empty[key], X) for key in empty}
         return type(empty)(entries)
     if is_pandas(empty):
@@ -152,14 +152,10 @@ def _cut(column: Any, bounds: list[tuple[int, int]]) -> list[Any]:
 def _cut_beside(beside: Any, X: Any, bounds: list[tuple[int, int]]) -> list[Any]:
     if isinstance(beside, LazyColumn):
         if _is_aligned(beside.values, X):
-            return [dask.delayed(_as_frame)(beside.name, own) for own in _partitions(beside.values)]
+            return [dask.delayed(as_column)(beside.name, own) for own in _partitions(beside.values)]
         beside = beside.computed()
     check_beside(beside, bounds[-1][1])
     return _cut(beside, bounds)
-
-
-def _as_frame(name: str, column: Any) -> pl.DataFrame:
-    return as_series(name, column).to_frame()
 
 
 def _piece_of(partition: Any) -> Piece:
@@ -178,7 +174,7 @@ def _made(names: tuple[str, ...], job: tuple[Any, tuple[int, int], Any, pl.DataF
     )
     if weights is None:
         return piece
-    column = Piece((_WEIGHTS,), as_series(_WEIGHTS, weights).to_frame(), first_row)
+    column = Piece((_WEIGHTS,), as_column(_WEIGHTS, weights), first_row)
     return replace(piece, weights=checked_weights(column.numbers(_WEIGHTS), column, _WEIGHTS))
 
 

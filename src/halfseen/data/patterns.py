@@ -1,13 +1,16 @@
 """Equal rows as one weighted pattern."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from halfseen.arrays import Floats, Ints
+from halfseen.data.sources import Block, Source
 from halfseen.data.table import block_bounds
 
-_MOST_MERGED = 1 << 20
+_MOST_POOLED = 1 << 20
 
 Weighted = tuple[Ints, Floats]
 """Codes, columns × rows, and the rows' weights."""
@@ -33,14 +36,44 @@ def only(kept: np.ndarray, codes: Ints, weights: Floats) -> Weighted:
     return (codes, weights) if kept.all() else (codes.compress(kept, axis=1), weights[kept])
 
 
-def is_worth_merging(n_blocks: int, n_patterns: float, n_rows: float) -> bool:
-    """Patterns recur across blocks. Few enough of them are brought together, wherever the rows were."""
-    return n_blocks > 1 and n_patterns <= min(_MOST_MERGED, max(n_rows / 2, 4096))
+def pooled(
+    blocks: Source[Block], unpack: Callable[[Block], Weighted], n_patterns: float, n_rows: float
+) -> list[Weighted] | None:
+    """Patterns recur across blocks. If few are left of them, they are brought together, wherever the rows were.
 
-
-def merged(blocks: Iterable[Weighted]) -> list[Weighted]:
-    all_codes, all_weights = zip(*blocks, strict=True)
-    codes, weights = collapse(np.hstack(all_codes), np.concatenate(all_weights))
+    `n_patterns` counts those of each block.
+    """
+    if len(blocks) == 1 or n_patterns > max(n_rows / 2, 4096):
+        return None
+    pool = blocks.sum(partial(_pool_of, unpack)).collapsed()
+    if not pool.parts:
+        return None
+    ((codes, weights),) = pool.parts
     return [
         (codes[:, start:stop], weights[start:stop]) for start, stop in block_bounds(len(weights), len(codes))
     ]
+
+
+@dataclass(frozen=True)
+class _Pool:
+    parts: tuple[Weighted, ...] = ()
+    """Empty, once there have been too many patterns."""
+    size: int = 0
+
+    def __add__(self, other: "_Pool") -> "_Pool":
+        if not (self.parts and other.parts):
+            return _Pool()
+        pool = _Pool((*self.parts, *other.parts), self.size + other.size)
+        return pool.collapsed() if pool.size > 2 * _MOST_POOLED else pool
+
+    def collapsed(self) -> "_Pool":
+        if not self.parts:
+            return self
+        all_codes, all_weights = zip(*self.parts, strict=True)
+        codes, weights = collapse(np.hstack(all_codes), np.concatenate(all_weights))
+        return _Pool(((codes, weights),), len(weights)) if len(weights) <= _MOST_POOLED else _Pool()
+
+
+def _pool_of(unpack: Callable[[Block], Weighted], block: Block) -> _Pool:
+    patterns = unpack(block)
+    return _Pool((patterns,), len(patterns[1]))

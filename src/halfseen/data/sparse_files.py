@@ -105,9 +105,8 @@ def _texts(files: list[str], named_encoding: str | None, remedy: str) -> Iterato
                     raise InputError(
                         f"{name} is not an svmlight file, with lines such as `spam 3:1 17:2`. {remedy}"
                     )
-                yield _Text(
-                    file, name, line, content, plain and Span(plain, start, stream.tell(), name, encoding)
-                )
+                span = Span(plain, start, stream.tell(), name, encoding) if plain else None
+                yield _Text(file, name, line, content, span)
                 start = stream.tell()
 
 

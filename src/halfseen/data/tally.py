@@ -79,6 +79,8 @@ def _as_numbers(names: Sequence[str], piece: Piece) -> tuple[NDArray[Any], _Labe
         position = {name: j for j, name in enumerate(piece.names)}
         if all(name in position for name in names):
             return piece.cells.T[[position[name] for name in names]], {}
+    if (whole := _integer_columns(names, piece)) is not None:
+        return whole.cast(pl.Float32).to_numpy(order="fortran", writable=True).T, {}
     numbers = np.empty((len(names), len(piece)), np.float32)
     labels: _Labels = {}
     for row, (name, column) in zip(numbers, _columns(names, piece), strict=True):
@@ -94,6 +96,14 @@ def _as_numbers(names: Sequence[str], piece: Piece) -> tuple[NDArray[Any], _Labe
             exact = column.cast(pl.Float64).to_numpy()
             row[:] = np.where(np.floor(exact) < exact, np.inf, exact.clip(-2 * _SMALL, 2 * _SMALL))
     return numbers, labels
+
+
+def _integer_columns(names: Sequence[str], piece: Piece) -> pl.DataFrame | None:
+    """Where the columns are all codes, one call converts them."""
+    if not isinstance(piece.cells, pl.DataFrame) or piece.beside is not None or len(names) < 2:
+        return None
+    chosen = piece.cells if tuple(names) == piece.names == tuple(piece.cells.columns) else piece.frame(names)
+    return chosen if all(dtype.is_integer() for dtype in chosen.dtypes) else None
 
 
 def _columns(names: Sequence[str], piece: Piece) -> list[tuple[str, Labelled | pl.Series]]:

@@ -14,6 +14,7 @@ from halfseen.formats.tables.packaged import extra
 MOST_WORKERS = 256
 _CONNECT_SECONDS = 10
 _LOOPBACK = "127.0.0.1"
+_DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # on Ctrl-C we stop them ourselves
 
 client_for_files: ContextVar[Any] = ContextVar("client_for_files", default=None)
 
@@ -35,11 +36,7 @@ def on_workers(workers: int | None, scheduler: str | None, threads: int | None) 
 
 def _silence(closing: ExitStack) -> None:
     """Dask logs every error with its traceback, and a command ends in one message."""
-    import dask.config
-
-    levels = {"distributed": "critical", "tornado": "critical", "asyncio": "critical"}
-    closing.enter_context(dask.config.set({"logging": levels}))  # which local workers inherit
-    for logger in map(logging.getLogger, levels):
+    for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio")):
         closing.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)
 
@@ -58,6 +55,7 @@ def _local_cluster(distributed: Any, closing: ExitStack, workers: int, threads: 
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
         silence_logs=logging.CRITICAL,
+        preload=[_DEAF],
         env={"POLARS_MAX_THREADS": str(threads)},
     )
     return closing.enter_context(cluster)

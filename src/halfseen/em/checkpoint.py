@@ -113,7 +113,9 @@ def begin(settings: Settings, first_pass: Callable[[], Sequence[Floats]]) -> tup
 
 def _signature(array: Floats) -> tuple[float, float]:
     values = np.nan_to_num(np.ravel(array), posinf=0, neginf=0)
-    return values @ np.random.default_rng(0).standard_normal(len(values)), float(np.linalg.norm(values))
+    return float(values @ np.random.default_rng(0).standard_normal(len(values))), float(
+        np.linalg.norm(values)
+    )
 
 
 def _read(path: PathLike) -> list[Stage]:

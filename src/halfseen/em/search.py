@@ -17,7 +17,7 @@ from halfseen.errors import InputError
 BUDGET = 4e9
 """In the units of `Model.work`."""
 _PASS_OVERHEAD = 2e4  # of work: what a run's pass costs however few the rows
-_ROUND, _LEAST_ROUND = 32, 8
+_ROUND, _EXACT_ROUND, _LEAST_ROUND = 32, 16, 8
 _USUAL_PASSES = 50
 _MOST_CELLS = 1 << 24  # of parameters, over the runs that climb together
 _FADING = 0.7 ** np.arange(10)
@@ -119,6 +119,8 @@ class _Search(Generic[Block]):
         self.model, self.source, self.settings, self.rng = model, source, settings, rng
         self.pass_work = model.work + _PASS_OVERHEAD
         self.round = int(np.clip(BUDGET / (4 * _USUAL_PASSES * self.pass_work), _LEAST_ROUND, _ROUND))
+        if settings.tol is None:  # the work depends on how the rows are cut, and an exact fit must not
+            self.round = _EXACT_ROUND
         self.objective = -np.inf
         self.start_objectives: list[float] = []
         self.shakes = 0

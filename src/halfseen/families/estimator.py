@@ -9,7 +9,7 @@ import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from halfseen.data.frames import as_piece, as_table, is_lazy, library_of
+from halfseen.data.frames import as_rows, as_table, is_lazy, library_of
 from halfseen.data.table import Table
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
@@ -58,11 +58,10 @@ class Estimator(Presentable, BaseEstimator, Generic[Fitted]):  # type: ignore[mi
         self._fitted()
         names = None
         if not hasattr(X, "columns"):
-            X = X if is_lazy(X) else as_piece(X)
-            width = X.shape[-1] if is_lazy(X) else len(X.names)
-            if width != self.n_features_in_:
+            X, numbers = as_rows(X)
+            if len(numbers) != self.n_features_in_:
                 raise InputError(
-                    f"X has {width} features, but {type(self).__name__} is expecting "
+                    f"X has {len(numbers)} features, but {type(self).__name__} is expecting "
                     f"{self.n_features_in_} features as input. Pass a frame to have columns matched by name."
                 )
             names = tuple(getattr(self, "feature_names_in_", ())) or None

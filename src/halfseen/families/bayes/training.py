@@ -6,10 +6,11 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
+import polars as pl
 
 from halfseen.arrays import Ints
 from halfseen.data.coding import Coding, Unknown
-from halfseen.data.items import COUNT_NAME, ID_NAME, Selection, learn_coding
+from halfseen.data.items import COUNT_NAME, ID_NAME, Selection, learn_coding, note_roles
 from halfseen.data.sources import Source
 from halfseen.data.sparse import Census, SparsePiece, SparseRows, SparseTable
 from halfseen.data.table import Piece, Table
@@ -49,12 +50,16 @@ def prepare(
     names = [name for name in request.selection.chosen(table) if name not in (*labels, *request.text)]
     if not request.text and not names:
         raise InputError(f"There is nothing to learn from: {table.origin} has no column besides the labels.")
-    if not request.text and _is_matrix(table, names, request):
-        ids = tuple(name for name in table.names if ID_NAME.fullmatch(name) and name not in labels)
-        names = [name for name in names if name not in ids]
-        features = Features("counts", len(names), tuple(names), coding=Coding((), ids, table.missing))
+    kinds, ids = _matrix_kinds(table, names, request)
+    if kinds:
+        columns = tuple(name for name in names if name not in ids)
+        unused = [name for name in table.names if ID_NAME.fullmatch(name) and name not in (*names, *labels)]
+        features = Features(
+            "counts", len(columns), columns, coding=Coding((), (*ids, *unused), table.missing)
+        )
         features, blocks = _matrix(features, labelled, request.kind)
-        if request.kind != "auto" or features.kind == "binary" or len(names) >= _LEAST_WORDS:
+        if features.kind in kinds:
+            note_roles(ids, ())
             return features, blocks
     return _mixed(table, names, labels, labelled, request)
 
@@ -97,27 +102,43 @@ def _sparse_features(table: SparseTable, request: Request) -> Features:
     return Features("counts", table.width - table.first_index, first_index=table.first_index)
 
 
-def _is_matrix(table: Table, names: Sequence[str], request: Request) -> bool:
-    """Whether the columns are binary features or counts, and not categories."""
-    if request.kind != "auto" or request.selection.bins or request.selection.categorical:
-        return request.kind in ("binary", "counts")
-    glance = next(iter(table.pieces.gather(partial(_glance, tuple(names)))))
-    if glance is None or glance.n_negative or not glance.n_nonzero:
-        return False
-    is_sparse = glance.n_nonzero <= _MOST_FILLED * glance.n_cells and len(names) >= _LEAST_WORDS
-    return glance.is_binary or (is_sparse and not glance.n_blank and not any(map(ID_NAME.fullmatch, names)))
+def _matrix_kinds(
+    table: Table, names: Sequence[str], request: Request
+) -> tuple[Sequence[str], Sequence[str]]:
+    """What a dense table's numbers may be other than categories, by its first rows. And its ID columns."""
+    asked = request.selection
+    if (
+        request.text
+        or request.kind == "categories"
+        or (request.kind == "auto" and (asked.bins or asked.categorical))
+    ):
+        return (), ()
+    ids, glance = next(iter(table.pieces.gather(partial(_glance, tuple(names)))))
+    if len(ids) == len(names):
+        return (), ()
+    if request.kind != "auto":
+        return [request.kind], ids
+    if glance is None or glance.n_negative:
+        return (), ()
+    if glance.n_nonzero <= _MOST_FILLED * glance.n_cells and len(names) >= _LEAST_WORDS:
+        return ["binary", "counts"], ids
+    return ["binary"] if glance.is_binary else (), ids
 
 
-def _glance(names: tuple[str, ...], piece: Piece) -> Census | None:
+def _glance(names: tuple[str, ...], piece: Piece) -> tuple[list[str], Census | None]:
     if piece.first_row:
-        return None
+        return [], None
     head = piece.rows(0, _GLANCE)
-    if not isinstance(head.cells, np.ndarray):
-        for name in names:
-            dtype = head.series(name).dtype
-            if not dtype.is_numeric():
-                return None
-    return Features("counts", len(names), names).numbers_of(head).surveyed()[1]
+    ids = [
+        name
+        for name in filter(ID_NAME.fullmatch, names)
+        if 2 * head.series(name).n_unique() > max(len(head), 8)
+    ]
+    names = tuple(name for name in names if name not in ids)
+    kinds = () if isinstance(head.cells, np.ndarray) else (head.series(name).dtype for name in names)
+    if not names or not all(dtype.is_numeric() or dtype == pl.Boolean for dtype in kinds):
+        return ids, None
+    return ids, Features("counts", len(names), names).numbers_of(head).surveyed()[1]
 
 
 def _matrix(features: Features, labelled: Labelled, kind: str) -> tuple[Features, Source[Block]]:

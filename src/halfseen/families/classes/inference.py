@@ -8,7 +8,7 @@ import numpy as np
 
 from halfseen.arrays import Floats
 from halfseen.data.frames import in_library
-from halfseen.errors import InputError
+from halfseen.errors import InputError, note
 from halfseen.families.classes import tables
 from halfseen.families.classes.analysis.assess import REPLICATE_STARTS, REPLICATES, Assessor, Requests
 from halfseen.families.classes.analysis.estimate import Estimate
@@ -144,7 +144,13 @@ class Inference(EMEstimator[ClassFit]):
 
     def _assessed(self, is_chosen: bool = True) -> ClassFit:
         if self._fitted().findings is None and self._assessor is not None:
-            self.result_ = self._assessor.assess(self.result_, Requests(), is_chosen=is_chosen)
+            try:
+                self.result_ = self._assessor.assess(self.result_, Requests(), is_chosen=is_chosen)
+            except ConnectionError:  # the fit itself must not go with the cluster
+                self._assessor = None
+                note(
+                    "There are no standard errors or tests, since the rows went with the cluster. Call assess(X)."
+                )
         return self.result_
 
     def _saved(self, X: Any) -> Findings:

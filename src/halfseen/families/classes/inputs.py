@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from halfseen.data.frames import as_piece, as_series, is_pandas
+from halfseen.data.frames import as_piece, as_series, is_lazy, is_pandas, types_of
 from halfseen.errors import InputError, counted, listing, note
 from halfseen.families.classes.survey import Roles
 
@@ -63,7 +63,8 @@ class Beside:
                 raise InputError(
                     f"{role} names {listing(lacking, 3)}, but X has no such column, nor as many rows."
                 )
-            declared = [name for name in names if is_pandas(self._X) and _is_category(self._X.get(name))]
+            types = types_of(self._X)
+            declared = [name for name in names if is_pandas(types) and _is_category(types.get(name))]
         else:
             names, declared = self._add_data(role, values, covariates if role == "covariates" else None)
         if role in _DESIGN and len(names) != 1:
@@ -101,6 +102,7 @@ class Beside:
 
 
 def _labelled_columns(role: str, values: Any) -> list[tuple[str, Any]]:
+    values = values.compute() if is_lazy(values) else values
     if is_pandas(values) or isinstance(values, Mapping):
         return [(str(label), column) for label, column in values.items()]
     if isinstance(values, pl.Series) or is_pandas(values, "Series"):

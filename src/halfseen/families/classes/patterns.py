@@ -9,7 +9,7 @@ import numpy as np
 from halfseen.arrays import Floats, Ints
 from halfseen.compiled.lanes import WIDTH
 from halfseen.data.coding import Coding
-from halfseen.data.patterns import collapse, is_worth_merging, merged, only
+from halfseen.data.patterns import collapse, only, pooled
 from halfseen.data.sources import Memory, Source
 from halfseen.data.tally import Tally
 from halfseen.families.classes.kernels import NOTHING, Packing, pack, sweep
@@ -85,8 +85,8 @@ def as_patterns(coding: Coding, tallies: Source[Tally]) -> Patterns:
     packing = packing_for(coding.sizes, min(int(n_rows) // len(tallies), math.prod(coding.sizes.tolist())))
     blocks = tallies.map(partial(_collapse_tally, coding, packing))
     n_patterns, answered = blocks.sum(_size_of_block).tolist()
-    if is_worth_merging(len(blocks), n_patterns, n_rows):
-        blocks = Memory([Rows.of(*block) for block in merged(blocks.gather(_unpadded))], blocks.threads)
+    if together := pooled(blocks, _unpadded, n_patterns, n_rows):
+        blocks = Memory([Rows.of(*block) for block in together], blocks.threads)
         n_patterns = blocks.sum(_size_of_block)[0]
     return Patterns(packing, blocks, int(n_patterns), answered, round(weight - answered, 6))
 

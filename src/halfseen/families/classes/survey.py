@@ -91,7 +91,7 @@ class Survey:
         terms: Terms | None = None,
     ) -> "Survey":
         """With the items and categories settled, and perhaps the covariates' terms."""
-        packing = packing_for(coding.sizes, next(table.pieces.gather(len)))
+        packing = packing_for(coding.sizes, table.pieces.sum(len) // len(table.pieces))
         encoded = table.pieces.map(partial(_Encoded.of, coding, packing, roles))
         n_rows, weight, n_unanswered, n_lacking = encoded.sum(_Encoded.totals).tolist()
         if not n_rows:

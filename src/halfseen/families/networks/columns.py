@@ -10,9 +10,9 @@ import polars as pl
 from halfseen.arrays import Ints, Value
 from halfseen.data.coding import Coding, Item
 from halfseen.data.columns import MOST_CATEGORIES
-from halfseen.data.frames import is_pandas
+from halfseen.data.frames import is_pandas, types_of
 from halfseen.data.items import Selection, learn_coding, refuse_counts_beside
-from halfseen.data.patterns import Weighted, collapse, is_worth_merging, merged
+from halfseen.data.patterns import Weighted, collapse, pooled
 from halfseen.data.sources import Memory, Source
 from halfseen.data.table import Table
 from halfseen.data.tally import Tally
@@ -74,14 +74,13 @@ class TrainingTable:
     def distinct_rows(self) -> Source[Weighted]:
         """Equal rows as one. If few are left, those of all blocks are brought together."""
         blocks = self.tallies.map(partial(_distinct_in_tally, self.start, self.nodes))
-        if is_worth_merging(len(blocks), blocks.sum(n_distinct), self.tallies.sum(_n_rows)):
-            return Memory(merged(blocks.gather(_itself)), blocks.threads)
-        return blocks
+        together = pooled(blocks, _itself, blocks.sum(n_distinct), self.tallies.sum(_n_rows))
+        return blocks if together is None else Memory(together, blocks.threads)
 
 
 def declared_categories(X: Any) -> dict[str, tuple[Value, ...]]:
     """Categories that a column declares are states, whether or not a row has them."""
-    if is_pandas(X):
+    if is_pandas(X := types_of(X)):
         declared = {
             name: kind.categories.tolist() for name, kind in X.dtypes.items() if kind.name == "category"
         }

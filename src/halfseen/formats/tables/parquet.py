@@ -92,5 +92,7 @@ def _narrowed(table: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     texts = [name for name in used if table[name].dtype == pl.String]
     if texts:
         table = table.with_columns(narrowed(table[texts], dict.fromkeys(texts, pl.Enum([]))).cells)
-    wide = (table[name] for name in used if table[name].dtype in (pl.Int32, pl.Int64))
-    return table.with_columns(cells.cast(integer_type(cells.min() or 0, cells.max() or 0)) for cells in wide)  # type: ignore[arg-type]
+    if wide := [name for name in used if table[name].dtype in (pl.Int32, pl.Int64)]:
+        ends = (extreme.fill_null(0).row(0) for extreme in (table[wide].min(), table[wide].max()))
+        table = table.cast(dict(zip(wide, map(integer_type, *ends), strict=True)))
+    return table

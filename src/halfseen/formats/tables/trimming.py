@@ -127,7 +127,7 @@ def _without_spacers(name: str, stretches: Stretches, outlines: Sequence[_Outlin
         tails = {
             number: rows for file in _by_file(outlines) for number, rows in _tail(file, trailing).items()
         }
-        spacers, drop = sum(tails.values()), partial(_without_tails, tails)  # type: ignore[assignment]
+        spacers, drop = sum(tails.values()), partial(_without_tails, tails)
     if not spacers:
         return stretches
     note(f"{name}: skipped {counted(spacers, 'empty row')}.")
