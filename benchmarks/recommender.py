@@ -171,26 +171,26 @@ def bench_top_ten():
     figure("100,004 pairs", duration(timed(lambda: model.predict_proba(pairs))[0]))
 
 
+def time_generated(size):
+    pairs, liked = generated(size, size // 145, 27_000)
+    hs.Recommender().fit(pairs[:999], liked[:999])
+    fixed = hs.Recommender(**GIVEN, n_init=2, max_iter=9, tol=None)
+    for name, model in (("2 starts of 9 iterations", fixed), ("defaults", hs.Recommender())):
+        seconds, _ = timed(functools.partial(model.fit, pairs, liked), 1, warm_up=False)
+        chosen = f"{model.n_classes_} groups, {len(model.trials_)} trials, {model.n_iter_} iterations"
+        yield f"{size:,} ratings, {name}\t{duration(seconds)}   {chosen}\n"
+
+
 def bench_scale():
-    """The default fit of generated ratings, in a new process. The peak includes the input arrays."""
+    """Generated ratings, in a new process. The peak includes the input arrays."""
     for size in (2_000_000, 20_000_000):
-        setup = (
-            "import time, halfseen as hs; from benchmarks.recommender import generated\n"
-            f"pairs, liked = generated({size}, {size // 145}, 27_000); hs.Recommender().fit(pairs[:999], liked[:999])"
-        )
         with tempfile.TemporaryDirectory() as folder:
-            log = Path(folder) / "seconds"
-            work = (
-                "start = time.perf_counter(); hs.Recommender().fit(pairs, liked)\n"
-                f"open({str(log)!r}, 'w').write(str(time.perf_counter() - start))"
-            )
-            _, peak = memory_of(setup, work)
-            figure(
-                f"{size:,} ratings",
-                f"{duration(float(log.read_text()))}   peak {peak:.2f} GiB",
-                "2 GiB",
-                peak < 2,
-            )
+            log = Path(folder) / "times"
+            work = f"with open({str(log)!r}, 'w') as log: log.writelines(time_generated({size}))"
+            _, peak = memory_of("from benchmarks.recommender import time_generated", work)
+            for line in log.read_text().splitlines():
+                figure(*line.split("\t"))
+        figure(f"{size:,} ratings, memory", f"peak {peak:.2f} GiB", "2 GiB", peak < 2)
 
 
 def bench_commands():

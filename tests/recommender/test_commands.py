@@ -95,6 +95,7 @@ def test_ids_are_no_codes_for_blanks(run):
         "1::A, The::x|y\r\n2::B::y\r\n3::C::x\r\n",
         "1|A, The|0|1\n2|B|1|1\n3|C|0|0\n",
         "1,A, The\n2,B\n3,C\n",
+        "sep=;\n1.0;A, The;x\n2.0;B;y\n3.0;C;z\n",
         "row;title;movieId\n1;C;3\n2;B;2\n3;A, The;1\n",
     ],
 )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import mode
 
 import numpy as np
 import polars as pl
@@ -150,9 +151,9 @@ def _read_titles(path: PathLike, ids: Ids) -> Titles:
         except csv.Error as error:
             raise InputError(f"Cannot read the titles in {path}: {error}. Close every quotation.") from error
         rows = [row for row in rows if len(row) > 1] or [["", ""]]
-        keys = _cells(rows, _headed(rows[0], _ID_HEADING, 0))
+        keys = [re.sub(r"^(\d+)\.0$", r"\1", key) for key in _cells(rows, _headed(rows[0], _ID_HEADING, 0))]
         if 2 * (ids.codes(Cells(pl.Series(keys))) != UNKNOWN).sum() > min(len(ids), len(rows)):
-            if min(map(len, rows)) == 2 and not _headed(
+            if mode(map(len, rows)) == 2 and not _headed(
                 rows[0], _ID_HEADING, 0
             ):  # a title may hold the separator
                 return dict(zip(keys, (separator.join(row[1:]).strip() for row in rows), strict=True))
