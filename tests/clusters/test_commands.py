@@ -73,6 +73,7 @@ def test_a_matrix_of_distances_in_a_file(run):
     ("flags", "message"),
     [
         ((), "Say how many clusters"),
+        (("--k", 2, "--textbook", "--method", "swap"), "not both"),
         (("--k", 7), "7 clusters need as many different rows"),
         (("--init", "a,b"), "Give row numbers"),
         (("--k", 2, "--method", "pam"), "is 'pam'. Give one of"),

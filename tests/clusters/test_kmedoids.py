@@ -223,6 +223,51 @@ def test_scikit_learn_s_checks(options):
     check_estimator(hs.KMedoids(3, **options))
 
 
+def test_scikit_learn_s_checks_at_the_defaults():
+    check_estimator(hs.KMedoids())
+
+
+def test_scikit_learn_s_checks_on_distances():
+    reason = "It passes a table that is not square in place of distances."
+    exempt = dict.fromkeys(["check_clustering", "check_estimators_nan_inf"], reason)
+    check_estimator(hs.KMedoids(3, metric="precomputed"), expected_failed_checks=exempt)
+
+
+def test_the_default_number_of_clusters_gives_way_to_equal_rows(caplog):
+    model = hs.KMedoids().fit(np.tile(SIX, (2, 1)) + 0.5)
+    assert (len(model.medoid_indices_), model.inertia_) == (6, 0)
+    assert "Found 6 clusters, not 8" in caplog.text
+    with pytest.raises(hs.InputError, match="8 clusters need"):
+        hs.KMedoids().fit(SIX)
+
+
+def test_the_order_of_a_small_table_settles_no_tie():
+    X = blobs(12)[0]
+    assert hs.KMedoids(7).fit(X).labels_.tolist() == hs.KMedoids(7).fit(X[::-1]).labels_[::-1].tolist()
+
+
+def test_a_matrix_of_amounts_has_no_categories():
+    rng = np.random.default_rng(0)
+    pixels = np.column_stack([rng.integers(17, size=(300, 9)), rng.integers(4, size=(300, 2))])
+    wanted = hs.KMedoids(3, metric="euclidean").fit(pixels).inertia_
+    assert hs.KMedoids(3).fit(pixels).inertia_ == hs.KMedoids(3).fit(pl.DataFrame(pixels)).inertia_ == wanted
+    assert hs.KMedoids(3, categorical=[10]).fit(pixels).metric_ == "gower"
+
+
+def test_evenly_spaced_amounts_are_no_ids():
+    steps, noise = np.arange(15), blobs(15)[0][:, 0]
+    assert hs.KMedoids(2).fit(np.column_stack([steps, noise])).cluster_centers_.shape == (2, 2)
+    frame = pl.DataFrame({"rownames": 61_617 + 7 * steps, "height": 58 + steps, "noise": noise})
+    assert hs.KMedoids(2).fit(frame).centres_.columns == ["height", "noise"]
+
+
+@pytest.mark.parametrize("metric", ["auto", "gower"])
+def test_numbers_declared_as_categories_are_categories(metric):
+    X = pd.DataFrame({"region": pd.Categorical(np.arange(90) % 15), "x": blobs(90)[0][:, 0]})
+    declared, named = hs.KMedoids(3, metric=metric), hs.KMedoids(3, metric=metric, categorical=["region"])
+    assert declared.fit(X).inertia_ == named.fit(X.astype(float)).inertia_
+
+
 def test_pipelines_searches_and_pickles():
     X, groups = blobs(200, spread=0.3)
     pipeline = make_pipeline(StandardScaler(), hs.KMedoids())

@@ -22,7 +22,18 @@ def frame(off, on):
 
 
 @pytest.mark.parametrize(
-    "pair", [(1, 2), (10, 20), (-1, 1), (0, 7), (False, True), ("No", "Yes"), ("normal", "ill")]
+    "pair",
+    [
+        (1, 2),
+        (10, 20),
+        (-1, 1),
+        (0, 7),
+        (False, True),
+        ("No", "Yes"),
+        ("normal", "ill"),
+        ("N", "Y"),
+        ("F", "T"),
+    ],
 )
 def test_codes_and_words_give_the_same_fit(pair):
     labels = np.where(Y, pair[1], pair[0])
@@ -41,6 +52,17 @@ def test_off_values_can_be_named_and_an_outcome_s_is_found(caplog):
     np.testing.assert_allclose(model.probs_, PROBS, atol=1e-9)
     assert "'dead' was taken as the outcome" in caplog.text
     assert hs.NoisyOr(off={"outcome": 1}).fit(X, 1 - Y).probs_.tolist() == PROBS.tolist()
+
+
+def test_a_guess_at_the_outcome_s_code_is_told(caplog):
+    hs.NoisyOr().fit(X, 2 * Y - 1)
+    assert "taken as the outcome" not in caplog.text
+    hs.NoisyOr().fit(X, 2 - Y)
+    assert "The higher code, 2, was taken as the outcome. If it is 1, say --off outcome=2" in caplog.text
+
+
+def test_features_that_no_sparse_row_uses_are_not_counted():
+    assert "and 4 inputs" in str(hs.NoisyOr().fit(sparse.csr_array(np.insert(X, 0, 0, axis=1)), Y).summary())
 
 
 def test_amounts_are_on_above_zero(caplog):
@@ -124,6 +146,9 @@ def test_saving_keeps_everything(rows, tmp_path):
         ({"off": {"z": 0}}, X, Y, "no column 'z'"),
         ({"off": {0: 5}}, X, Y, "has no value 5"),
         ({}, [["no"], ["yes"], ["unsure"]], [0, 1, 1], "mean blank with --missing"),
+        ({}, frame("F", "M"), Y, "Which value of 'a' means off"),
+        ({}, frame("N", "S"), Y, "Which value of 'a' means off"),
+        ({}, X, np.where(np.arange(300) % 9, Y, 9), "name it with --unlabelled"),
         ({}, frame("red", "blue"), Y, "Which value of 'a' means off"),
         ({}, frame(0, 1).assign(age=20.5 + np.arange(300)), Y, "hold measurements: 'age'"),
         ({}, np.where(X, np.inf, 0), Y, "infinity"),

@@ -57,6 +57,8 @@ def command(
     output.check(data)
     if k is None and not init:
         raise InputError("Say how many clusters to find, as in --k 3.")
+    if textbook and method not in (None, "alternate"):
+        raise InputError(f"--textbook means --method alternate. Give it or --method {method}, not both.")
     if not all(row.isdecimal() and len(row) < 19 for row in init):
         raise InputError(f"--init is {','.join(init)!r}. Give row numbers, counting from 0, such as 0,1.")
     method, rows = method or ("alternate" if textbook else "swap"), tuple(map(int, init)) or None

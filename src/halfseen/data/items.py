@@ -20,7 +20,7 @@ DEFAULT_BINS = 4
 _MOST_SCALE_POINTS = 20
 _MOST_FRACTIONAL_POINTS = 11  # half stars from 0 to 5
 ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|(case|resp|respondent|subject|participant|user|row)[\W_]?(id|no)?|name)"
+    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|(case|resp|respondent|subject|participant|user|row)[\W_]?(id|no)?|name|row[\W_]?names?)"
     r"|.*[a-z]I[dD]"
 )
 COUNT_NAME = re.compile(r"(?i)freq|frequency|counts?|n|weights?|wt|cases|total|number")
@@ -87,8 +87,13 @@ def learn_coding(
         Item(c.name, bin_labels(cuts[c.name]), cuts[c.name]) if c.name in cuts else Item(c.name, c.values)
         for c in kept
     )
-    unused_ids = [name for name in table.names if name not in names and ID_NAME.fullmatch(name)]
-    return Coding(items, (*ids, *unused_ids), table.missing), tallies
+    return Coding(items, (*ids, *unused_ids(table, names)), table.missing), tallies
+
+
+def unused_ids(table: Table, used: Iterable[str]) -> list[str]:
+    """Columns that were left out, and whose names say that predictions should carry them."""
+    taken = set(used)
+    return [name for name in table.names if name not in taken and ID_NAME.fullmatch(name)]
 
 
 def is_id(column: Column) -> bool:

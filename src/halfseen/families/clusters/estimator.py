@@ -9,7 +9,7 @@ from sklearn.base import ClusterMixin, TransformerMixin
 
 from halfseen.arrays import Floats, Ints
 from halfseen.data.frames import as_piece, as_table, as_weights, in_library
-from halfseen.data.items import Selection
+from halfseen.data.items import ID_NAME, Selection
 from halfseen.data.sources import Memory
 from halfseen.data.table import Table
 from halfseen.errors import InputError
@@ -18,6 +18,8 @@ from halfseen.families.clusters.result import MAX_ITER, SAMPLE_SIZE, ClusterFit,
 from halfseen.families.clusters.space import closest
 from halfseen.families.estimator import Estimator, as_seed, by_partition
 
+_USUAL_CLUSTERS = 8
+
 
 class KMedoids(ClusterMixin, TransformerMixin, Estimator[ClusterFit]):  # type: ignore[misc]
     """Clusters whose centres are rows of the table. Columns may be numbers or categories, and cells blank.
@@ -25,7 +27,7 @@ class KMedoids(ClusterMixin, TransformerMixin, Estimator[ClusterFit]):  # type: 
     Parameters
     ----------
     n_clusters
-        The number of clusters.
+        The number of clusters. The default gives way, with a note, if equal rows leave too few for it.
     metric
         "euclidean", "manhattan", "hamming", "gower" or "precomputed". "auto" is Euclidean for quantities,
         Hamming for categories, and Gower for a mix.
@@ -47,7 +49,7 @@ class KMedoids(ClusterMixin, TransformerMixin, Estimator[ClusterFit]):  # type: 
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int = _USUAL_CLUSTERS,
         *,
         metric: str = "auto",
         method: str = "swap",
@@ -76,9 +78,12 @@ class KMedoids(ClusterMixin, TransformerMixin, Estimator[ClusterFit]):  # type: 
         """Fit to a table, or to a square matrix of distances. `sample_weight` says how often each row counts."""
         plan, table = self._plan(), self._training_table(X, sample_weight)
         numeric = Selection.of(self.numeric, None).categorical
-        return self._adopt(
-            fit_clusters(table, Selection.of(self.categorical, None), plan, numeric), table.names, X
-        )
+        selection = Selection.of(self.categorical, None)
+        if plan.metric in ("auto", "gower") and plan.method != "means":
+            declared = [name for name in _declared_categories(X) if name not in numeric]
+            selection = replace(selection, categorical=[*selection.categorical, *declared])
+        may_be_fewer = plan.n_clusters == _USUAL_CLUSTERS and plan.init is None
+        return self._adopt(fit_clusters(table, selection, plan, numeric, may_be_fewer), table.names, X)
 
     @property
     def labels_(self) -> Ints:
@@ -193,3 +198,15 @@ class KMedoids(ClusterMixin, TransformerMixin, Estimator[ClusterFit]):  # type: 
         tags.input_tags.allow_nan = not is_given and self.method != "means"
         tags.input_tags.string = self.metric in ("auto", "hamming", "gower") and self.method != "means"
         return tags
+
+
+def _declared_categories(X: Any) -> list[str]:
+    """The columns of a pandas frame that hold numbers, and are declared as categories all the same."""
+    kinds = X.dtypes.items() if hasattr(getattr(X, "dtypes", None), "items") else ()
+    return [
+        str(name)
+        for name, kind in kinds
+        if kind.name == "category"
+        and kind.categories.dtype.kind in "iuf"
+        and not ID_NAME.fullmatch(str(name))
+    ]

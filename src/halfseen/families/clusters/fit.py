@@ -1,7 +1,7 @@
 """A table in, fitted clusters out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,12 @@ from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError, check_number, counted, note
 from halfseen.families.clusters import means, quality, search
 from halfseen.families.clusters.kernels import Cells
-from halfseen.families.clusters.result import ClusterFit, Plan, Step
+from halfseen.families.clusters.result import ClusterFit, Plan, Step, note_unanswered
 from halfseen.families.clusters.rows import Rows
 from halfseen.families.clusters.space import Space, totals
 
 _MOST_RECORDED_ROWS = 1000
+_MOST_SORTED_ROWS = 1000  # ties are common in small tables, and the order of the rows should not settle them
 _REORDERINGS = 5
 
 
@@ -30,20 +31,20 @@ class _Found:
     searched: Space
 
 
-def fit_clusters(table: Table, selection: Selection, plan: Plan, numeric: Sequence[str] = ()) -> ClusterFit:
-    rng, k, is_means = np.random.default_rng(plan.seed), plan.n_clusters, plan.method == "means"
+def fit_clusters(
+    table: Table, selection: Selection, plan: Plan, numeric: Sequence[str] = (), may_be_fewer: bool = False
+) -> ClusterFit:
+    """`may_be_fewer` lets the number of clusters give way where equal rows leave too few for it."""
+    rng, is_means = np.random.default_rng(plan.seed), plan.method == "means"
     rows = Rows.of(table, "euclidean" if is_means else plan.metric, selection, numeric)
     distinct, positions = rows.space.collapsed()
-    usable = rows.is_answered[distinct.rows] & (distinct.weights > 0)
+    usable = np.flatnonzero(rows.is_answered[distinct.rows] & (distinct.weights > 0))
+    if plan.init is None and len(usable) <= min(_MOST_SORTED_ROWS, plan.sample_size):
+        usable = usable[distinct.part(usable).order_by_quantities()]
     space = distinct.part(usable)
-    if len(space) < k:
-        raise InputError(
-            f"{counted(k, 'cluster')} need as many different rows, and {table.origin} has n_samples={len(space)}. "
-            "Ask for fewer clusters."
-        )
-    start = (
-        None if plan.init is None else _start(plan.init, np.where(usable, usable.cumsum() - 1, -1)[positions])
-    )
+    plan = _feasible(plan, len(space), table.origin, may_be_fewer and len(positions) >= plan.n_clusters)
+    k = plan.n_clusters
+    start = None if plan.init is None else _start(plan.init, positions, usable)
     found = _find_means(rows, space, start, plan, rng) if is_means else _find_medoids(space, start, plan, rng)
     trail = found.trail if plan.init is not None else _largest_first(found)
     centres = _targets(trail[-1])
@@ -73,12 +74,24 @@ def fit_clusters(table: Table, selection: Selection, plan: Plan, numeric: Sequen
     return fit
 
 
-def _start(init: Sequence[int], positions: Ints) -> Ints:
-    """The starting rows among the distinct ones."""
+def _feasible(plan: Plan, n_distinct: int, origin: str, may_be_fewer: bool) -> Plan:
+    if n_distinct >= plan.n_clusters:
+        return plan
+    if not (may_be_fewer and n_distinct):
+        raise InputError(
+            f"{counted(plan.n_clusters, 'cluster')} need as many different rows, and {origin} has "
+            f"n_samples={n_distinct}. Ask for fewer clusters."
+        )
+    note(f"Found {counted(n_distinct, 'cluster')}, not {plan.n_clusters}: one for each different row.")
+    return replace(plan, n_clusters=n_distinct)
+
+
+def _start(init: Sequence[int], positions: Ints, usable: Ints) -> Ints:
+    """The starting rows among the usable ones. `positions` has each row's among the distinct ones."""
     seen: dict[int, int] = {}
     for row in init:
         check_number("A row of init (--init)", row, 0, len(positions) - 1, whole=True)
-        if positions[row] < 0:
+        if positions[row] not in usable:
             raise InputError(
                 f"init (--init) names row {row}, which has no answer or no weight. Name another."
             )
@@ -88,7 +101,7 @@ def _start(init: Sequence[int], positions: Ints) -> Ints:
                 "Name rows that differ."
             )
         seen[positions[row]] = row
-    return np.array(list(seen))
+    return np.searchsorted(usable, list(seen))
 
 
 def _find_medoids(space: Space, start: Ints | None, plan: Plan, rng: np.random.Generator) -> _Found:
@@ -177,7 +190,7 @@ def _cells_at(name: str, rows: Ints, piece: Piece) -> list[tuple[int, str | None
 
 def _note_doubts(fit: ClusterFit) -> None:
     if fit.n_unanswered:
-        note(f"Put in cluster 0 and not counted, for want of any answer: {counted(fit.n_unanswered, 'row')}.")
+        note_unanswered(fit.n_unanswered)
     if fit.is_sampled:
         note(fit.sampling_in_words())
     if not fit.converged:

@@ -62,6 +62,8 @@ def draw_map(
 ) -> Map:
     """`is_flat` says that the rows are points of a plane already."""
     drawn, weights = space.sample(_MAP_ROWS, rng)
+    as_in_table = np.argsort(space.rows[drawn])
+    drawn, weights = drawn[as_in_table], weights[as_in_table]
     shown = space.part(drawn, weights)
     if is_flat:
         own = centres.numbers if isinstance(centres, Cells) else space.cells.numbers[centres]

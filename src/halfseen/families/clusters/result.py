@@ -180,7 +180,7 @@ class ClusterFit(Result):
             n_unanswered += unanswered
             yield outcome
         if n_unanswered:
-            note(f"Put in cluster 0 and not counted, for want of any answer: {counted(n_unanswered, 'row')}.")
+            note_unanswered(n_unanswered)
 
     def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
         return self.measurements(data, self._predictions)
@@ -222,3 +222,7 @@ class ClusterFit(Result):
         least = np.nan_to_num(least)
         loss = least**2 if self.plan.method == "means" else least
         return np.array([(weights * loss).sum(), (weights * least).sum(), weights.sum()])
+
+
+def note_unanswered(n_rows: float) -> None:
+    note(f"Put in cluster 0 and not counted, for want of any answer: {counted(n_rows, 'row')}.")

@@ -10,7 +10,16 @@ import numpy as np
 from halfseen.arrays import Floats
 from halfseen.data.coding import Item
 from halfseen.data.columns import Column, describe_columns
-from halfseen.data.items import ID_NAME, Selection, check_items, is_id, note_roles, refuse_counts_beside
+from halfseen.data.items import (
+    ID_NAME,
+    Selection,
+    check_items,
+    is_id,
+    is_measurement,
+    note_roles,
+    refuse_counts_beside,
+    unused_ids,
+)
 from halfseen.data.table import Piece, Table
 from halfseen.data.tally import tally
 from halfseen.errors import InputError, listing
@@ -38,11 +47,15 @@ def choose_items(
     columns = describe_columns(tallied, table.pieces.map(partial(tally, tallied))) if tallied else []
     settled = {*categorical, *numeric}
     _refuse_stray_text(table, [c for c in columns if c.name not in settled and metric != "hamming"])
-    ids = [c.name for c in columns if c.n_answers and c.name not in settled and _is_id(c, table, metric)]
+    is_unnamed = all(name.isdecimal() for name in names)
+    is_matrix = len(table.names) == 1 or (is_unnamed and (selection.is_coded or metric != "auto"))
+    ids = [c.name for c in columns if c.n_answers and c.name not in settled and _is_id(c, is_matrix)]
     kept = [column for column in columns if column.n_answers and column.name not in ids]
     categories = {c.name: c for c in kept if c.name not in numeric and _is_category(c, metric, categorical)}
-    if metric == "auto" and not any(c.n_distinct > 1 or not c.is_numeric for c in categories.values()):
-        categories = {} if len(categories) < len(kept) + len(measured) else categories
+    if metric == "auto" and not categorical:
+        quantities = [column for column in kept if column.name not in categories]
+        if _are_quantities_too(list(categories.values()), quantities, len(measured), is_unnamed):
+            categories = {}
     used = {*measured, *(column.name for column in kept)}
     if categories or not used:
         check_items(table, list(categories.values()))
@@ -53,8 +66,7 @@ def choose_items(
         for name in names
         if name in used
     )
-    unused_ids = [name for name in table.names if name not in names and ID_NAME.fullmatch(name)]
-    return items, (*ids, *unused_ids), _settled(metric, list(categories), len(items), numeric)
+    return items, (*ids, *unused_ids(table, names)), _settled(metric, list(categories), len(items), numeric)
 
 
 def _fractional(names: Sequence[str], piece: Piece) -> set[str]:
@@ -89,13 +101,13 @@ def _count_numbers(name: str, piece: Piece) -> int:
     return piece.series(name).cast(str).cast(float, strict=False).count()
 
 
-def _is_id(column: Column, table: Table, metric: str) -> bool:
-    """Whole numbers that are all different are usually amounts, unless a name or their closeness says not."""
+def _is_id(column: Column, is_matrix: bool) -> bool:
+    """Whole numbers that are all different are amounts, unless they are named or numbered as IDs are."""
     if not column.is_numeric or ID_NAME.fullmatch(column.name):
         return is_id(column)
-    is_serial = float(column.values[-1]) - float(column.values[0]) < 2 * column.n_distinct
-    is_meant = len(table.names) == 1 or (metric != "auto" and column.name.isdecimal())
-    return is_id(column) and is_serial and not is_meant
+    low, high = float(column.values[0]), float(column.values[-1])
+    is_serial = high - low < 2 * column.n_distinct and (0 <= low < column.n_distinct or low >= 100)
+    return is_id(column) and is_serial and not is_matrix
 
 
 def _is_category(column: Column, metric: str, categorical: set[str]) -> bool:
@@ -108,6 +120,20 @@ def _is_category(column: Column, metric: str, categorical: set[str]) -> bool:
         _MOST_CODES, column.n_answers / _LEAST_ROWS_A_CODE
     )
     return metric == "auto" and are_codes
+
+
+def _are_quantities_too(
+    codes: Sequence[Column], quantities: Sequence[Column], n_fractional: int, is_unnamed: bool
+) -> bool:
+    """Columns of few values are no categories if they are constant, or the lesser part of a matrix of amounts.
+
+    Such are the pixels at the edge of an image, and the rarer of some counts.
+    """
+    n_quantities, n_varying = len(quantities) + n_fractional, sum(column.n_distinct > 1 for column in codes)
+    if not (n_quantities and all(column.is_numeric for column in codes)):
+        return False
+    is_one_scale = not n_fractional and not any(map(is_measurement, quantities))
+    return not n_varying or (n_quantities > 2 * n_varying and (is_unnamed or is_one_scale))
 
 
 def _refuse_counts(table: Table, undecided: Sequence[Column], used: set[str], categories: set[str]) -> None:

@@ -12,10 +12,7 @@ from halfseen.data.sources import Memory
 from halfseen.families.clusters import kernels
 from halfseen.families.clusters.kernels import GIVEN, STRIDE, Cells, Nearest, Rule
 
-_MOST_BATCH, _BATCH_CELLS = (
-    256,
-    3300,
-)  # of the targets measured together, so that they stay in the nearest cache
+_MOST_BATCH, _BATCH_CELLS = 256, 3300  # of the targets measured together, to fit the nearest cache
 _GIVEN_BATCH = 512  # a page of each row of the matrix
 _TABLE_TASK = 1 << 17  # distances that are worth handing to a thread
 _NO_TARGETS = Cells(np.empty((0, 0)), np.empty((0, 0), np.uint64))
@@ -51,6 +48,12 @@ class Space:
         is_first = firsts == self.rows
         positions = (np.cumsum(is_first) - 1)[firsts]
         return self.part(is_first, totals(positions, self.weights)), positions
+
+    def order_by_quantities(self) -> Ints:
+        """Positions. Rows with equal quantities, or with none, keep their order."""
+        if self.rule.kind == GIVEN:
+            return np.arange(len(self))
+        return np.lexsort([self.rows, *self.cells.numbers[self.rows].T[::-1]])
 
     def sample(
         self, size: int, rng: np.random.Generator, importance: Floats | None = None

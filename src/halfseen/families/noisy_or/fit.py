@@ -146,7 +146,8 @@ def _check_classes(label: Label) -> None:
     if len(label.classes) > 2:
         raise InputError(
             f"Only binary classification is supported. {label.name!r} has {len(label.classes):,} classes "
-            f"({listing(label.classes)}): group them into two, or use naive Bayes."
+            f"({listing(label.classes)}): group them into two, or use naive Bayes. If one marks rows without "
+            "an outcome, name it with --unlabelled (unlabelled= in Python)."
         )
     if len(label.classes) < 2:
         found = f"only one class, {label.classes[0]!r}" if label.classes else "0 samples with a label"
@@ -156,9 +157,16 @@ def _check_classes(label: Label) -> None:
 def _shown_class(label: Label, said: Value | None) -> int | None:
     """None if the classes are words that do not tell."""
     off = off_code(label.item) if said is None else said_code(label.item, said)
-    if off is None:
-        return None if isinstance(answer_key(label.classes[0]), str) else 1
-    return 1 - off
+    if off is not None:
+        return 1 - off
+    lower, higher = label.classes
+    if isinstance(answer_key(lower), str):
+        return None
+    if answer_key(lower) != -1:
+        note(
+            f"The higher code, {higher}, was taken as the outcome. If it is {lower}, say --off {label.name}={higher}."
+        )
+    return 1
 
 
 def _busier_class(label: Label, totals: Counts) -> int:

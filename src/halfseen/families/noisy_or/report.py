@@ -56,7 +56,10 @@ def strength_table(fit: NoisyOrFit) -> pl.DataFrame:
 
 
 def _data_text(fit: NoisyOrFit, outcome: str) -> Text:
-    text = f"{counted(fit.n_rows, 'row')}, {fit.n_shown:,.12g} with {outcome}, and {counted(len(fit.probs), 'input')}."
+    n_inputs = len(fit.probs) if fit.switches is not None else int(np.count_nonzero(fit.support))
+    text = (
+        f"{counted(fit.n_rows, 'row')}, {fit.n_shown:,.12g} with {outcome}, and {counted(n_inputs, 'input')}."
+    )
     if fit.n_blank:
         text += f" {counted(fit.n_blank, 'blank input was', 'blank inputs were')} averaged over on and off."
     return Text(text)

@@ -8,13 +8,13 @@ from halfseen.arrays import Value
 from halfseen.data.coding import Item
 from halfseen.data.columns import Column, describe_columns
 from halfseen.data.items import (
-    ID_NAME,
     Selection,
     check_items,
     is_id,
     is_measurement,
     note_roles,
     refuse_counts_beside,
+    unused_ids,
 )
 from halfseen.data.switches import off_code
 from halfseen.data.table import Piece, Table
@@ -45,8 +45,7 @@ def choose_switches(table: Table, target: str, selection: Selection, said: Mappi
         check_items(table, [column for column in kept if column.name not in amounts])
     items, off = zip(*pairs, strict=True)
     _note_guesses(ids, amounts, [item for item in items if item.name not in said and off_code(item) is None])
-    unused_ids = [name for name in table.names if name not in (*names, target) and ID_NAME.fullmatch(name)]
-    return Switches(items, (*ids, *unused_ids), table.missing, off, tuple(amounts))
+    return Switches(items, (*ids, *unused_ids(table, (*names, target))), table.missing, off, tuple(amounts))
 
 
 def _refuse_measurements(columns: Sequence[Column]) -> None:
