@@ -119,6 +119,21 @@ def test_any_labels_come_back_as_they_went_in(labels):
         assert add_one().fit(X, y).predict(X[:2]).tolist() == labels
 
 
+def test_classes_stand_in_the_order_that_scikit_learn_assumes():
+    y = ["b10", "b9", "C", "a"]
+    for labels in (y, pd.Series(pd.Categorical(y, y))):
+        assert add_one().fit(np.eye(4), labels).classes_.tolist() == np.unique(y).tolist()
+
+
+def test_a_word_called_name_is_no_id_and_booleans_are_binary():
+    X, y = naive.draw("binary", 0, n_features=3)
+    X[:, 0] = 0
+    expected = add_one().fit(sparse.csr_array(X), y).predict_proba(X)
+    frame = pd.DataFrame(X, columns=["user", "name", "case"])
+    for form in (X == 1, frame, frame == 1, frame.assign(id=range(len(y)))):
+        np.testing.assert_allclose(add_one().fit(form, y).predict_proba(form), expected)
+
+
 def test_blank_labels_are_unlabelled_and_minus_one_must_be_settled():
     X, y = naive.draw("binary", 0)
     y[30:] = -1

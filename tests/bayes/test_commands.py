@@ -64,7 +64,7 @@ def test_spellings_of_a_label_are_one_class(run):
 
 def test_digits_are_several_labels(run):
     Path("d").write_text("0110 1:1\n1001 2:1\n" * 10)
-    assert set(facts(run, "fit", "bayes", "d", "--single-label")["classes"]) == {"0110", "1001"}
+    assert facts(run, "fit", "bayes", "d", "--single-label")["classes"] == ["0110", "1001"]
     assert "4 labels, joint mode" in run("fit", "bayes", "d", "--mode", "joint", "--out", "m").out
     Path("new").write_text("0110 1:1\n1000 2:1\n")
     assert table(run("predict", "m", "new"))["label"].to_list() == ["0110", "1001"]

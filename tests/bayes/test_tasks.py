@@ -74,6 +74,12 @@ def test_no_single_change_improves_the_decoding_of_many_noisy_labels(smoothing):
     assert ((margins + fit.by_label.prior_odds(best) > 0) == best).all()
 
 
+def test_a_label_that_no_row_has_is_never_predicted():
+    X, Y = tagged(n_rows=40)
+    model = hs.MultiTaskNaiveBayes(evidence_weight=1).fit(X, np.column_stack([Y, np.zeros(40)]))
+    np.testing.assert_allclose(model.predict_proba(1 - X)[:, 3], 1 / 42)
+
+
 def test_the_joint_mode_keeps_only_the_counts_that_occur():
     X = sparse.random_array((3000, 200_000), density=1e-4, format="csr", rng=0).ceil()
     Y = np.random.default_rng(0).integers(2, size=(3000, 30))
@@ -128,7 +134,22 @@ def test_bad_input_is_named(options, Y, message):
         hs.MultiTaskNaiveBayes(**options).fit(np.eye(3), Y)
 
 
+EXEMPT = {
+    **dict.fromkeys(
+        [
+            *("check_complex_data", "check_classifiers_classes", "check_classifiers_regression_target"),
+            *("check_classifiers_one_label", "check_classifiers_one_label_sample_weights"),
+            "check_classifier_not_supporting_multiclass",
+        ],
+        "passes a y of one dimension whatever the tags say, which is refused as one label a row",
+    ),
+    **dict.fromkeys(
+        ["check_classifiers_train", "check_estimator_sparse_array", "check_estimator_sparse_matrix"],
+        "expects a probability for each class of one label, not one for each label",
+    ),
+}
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_check_estimator(mode):
-    results = check_estimator(hs.MultiTaskNaiveBayes(mode), on_fail=None)
-    assert not [(r["check_name"], str(r["exception"])[:150]) for r in results if r["status"] == "failed"]
+    check_estimator(hs.MultiTaskNaiveBayes(mode), expected_failed_checks=EXEMPT)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halfseen.arrays import Floats, Ints
-from halfseen.compiled.jit import exact_kernel, inlined
+from halfseen.compiled.jit import bare_kernel, exact_kernel, inlined
 from halfseen.compiled.lanes import WIDTH, load, multiply_add, prefetch, splat, store
 
 Values = NDArray[Any] | None
@@ -20,7 +20,7 @@ _AHEAD = np.uint64(
     768
 )  # entries: busy with a table's cache misses, the processor does not read ahead by itself
 _SOON = np.uint64(16)  # entries, for whose rows of a table to ask
-_CHUNK = 512
+_CHUNK = 4096
 
 
 @inlined
@@ -42,6 +42,11 @@ def _cell_soon(indices: Ints, at: Any, width: int) -> Any:
     return indices[min(at + _SOON, np.uint64(len(indices) - 1))] * width
 
 
+@inlined
+def _is_odd(value: Any) -> int:
+    return 1 - ((value >= 0) & (value < np.inf))
+
+
 @exact_kernel
 def survey(starts: Ints, indices: Ints, values: NDArray[Any]) -> tuple[int, int, int, int, int, int]:
     """The lowest and highest index, and the numbers of indices out of order, ones, zeros and odd values.
@@ -49,23 +54,19 @@ def survey(starts: Ints, indices: Ints, values: NDArray[Any]) -> tuple[int, int,
     An odd value is negative, infinite or NaN.
     """
     lowest = highest = indices[0]
-    descents = ones = zeros = odd = row = 0
-    for first in range(0, len(indices), _CHUNK):
+    ones, zeros, odd = int(values[0] == 1), int(values[0] == 0), _is_odd(values[0])
+    descents = row = 0
+    for first in range(1, len(indices), _CHUNK):
         start, stop = np.uint64(first), np.uint64(min(first + _CHUNK, len(indices)))
-        for ahead in range(first + 2 * _CHUNK, first + 3 * _CHUNK, 16):
-            prefetch(indices, ahead)
-            prefetch(values, ahead)
-            prefetch(values, ahead + 8)
-        own, falls = 0, np.int32(0)
+        own = falls = np.int32(0)  # narrow sums fill the vectors
         for at in range(start, stop):
-            own += values[at] == 1
+            own = np.int32(own + np.int32(values[at] == 1))
+            falls = np.int32(falls + np.int32(indices[at] <= indices[at - _ONE]))
+            lowest, highest = min(lowest, indices[at]), max(highest, indices[at])
         for at in range(start, stop if own < np.int64(stop - start) else start):
             zeros += values[at] == 0
-            odd += 1 - ((values[at] >= 0) & (values[at] < np.inf))
-        for at in range(max(start, _ONE), stop):
-            lowest, highest = min(lowest, indices[at]), max(highest, indices[at])
-            falls = np.int32(falls + np.int32(indices[at] <= indices[at - _ONE]))
-        ones, descents = ones + own, descents + int(falls)
+            odd += _is_odd(values[at])
+        ones, descents = ones + int(own), descents + int(falls)
         while row < len(starts) - 1 and starts[row] < np.int64(
             stop
         ):  # a row may begin lower than the last ended
@@ -139,12 +140,18 @@ def one_hot_of_numbers(cells: NDArray[Any], columns: Ints, lookup: Ints) -> tupl
     return starts, indices[:at]
 
 
-@exact_kernel
+@bare_kernel
 def count_by(
-    starts: Ints, indices: Ints, values: Values, binary: bool, groups: Ints, weights: Floats, counts: Floats
-) -> Floats:
-    """Add each weighted row to the counts of its groups (rows × any; negative for none). Gives their weights."""
-    sizes = np.zeros(len(counts))
+    starts: Ints,
+    indices: Ints,
+    values: Values,
+    binary: bool,
+    groups: Ints,
+    weights: Floats,
+    counts: Floats,
+    sizes: Floats,
+) -> None:
+    """Add each weighted row to the counts of its groups (rows × any; negative for none), and its weight to `sizes`."""
     for row in range(len(groups)):
         weight = weights[row]
         for i in range(groups.shape[1] if weight else 0):
@@ -159,7 +166,6 @@ def count_by(
                     at += _FOUR
                 for rest in range(at, stop):
                     own[np.uint64(indices[rest])] += weight * _amount(values, rest, binary)
-    return sizes
 
 
 @exact_kernel

@@ -1,7 +1,7 @@
 """Columns of labels: their classes, which rows are unlabelled, and each row's code."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -34,6 +34,10 @@ class Label:
     def item(self) -> Item:
         return Item(self.name, self.classes)
 
+    def plainly_sorted(self) -> "Label":
+        is_text = all(isinstance(value, str) for value in self.classes)
+        return replace(self, classes=tuple(sorted(self.classes))) if is_text else self
+
     def code_of(self, value: Value) -> int:
         if _marks(self.unlabelled, value):
             return UNLABELLED
@@ -50,13 +54,21 @@ class Label:
 
 
 def learn_label(
-    pieces: Source[Piece], name: str, unlabelled: Value | None = ASK, declared: Iterable[Value] = ()
+    pieces: Source[Piece],
+    name: str,
+    unlabelled: Value | None = ASK,
+    declared: Iterable[Value] = (),
+    plainly: bool = False,
 ) -> tuple[Label, Source[tuple[Piece, Ints]]]:
-    """The classes of a column, with those `declared`, and the pieces with their rows' codes."""
+    """The classes of a column, with those `declared`, and the pieces with their rows' codes.
+
+    `plainly` sorts the classes as NumPy does, which is the order that scikit-learn's metrics assume.
+    """
     tallied = pieces.map(partial(_with_tally, name))
     found = list(tallied.gather(_values_in))
     values = {value for own, _ in found for value in own}
     label = label_of(name, {*values, *declared}, unlabelled, found[0][1])
+    label = label.plainly_sorted() if plainly else label
     return label, tallied.map(partial(_with_codes, label))
 
 
@@ -80,7 +92,10 @@ def label_of(
         )
     if order is not None and values <= set(order):
         return Label(name, tuple(value for value in order if value in values), unlabelled)
-    return Label(name, tuple(sorted(values, key=natural_order)), unlabelled)
+    is_even = len({len(str(value)) for value in values}) == 1 and all(
+        str(value).isdigit() for value in values
+    )
+    return Label(name, tuple(sorted(values, key=str if is_even else natural_order)), unlabelled)
 
 
 def as_label_column(y: Any, name: str = "y") -> pl.DataFrame:

@@ -56,7 +56,7 @@ class SparseRows:
     @classmethod
     def of_matrix(cls, cells: NDArray[Any]) -> "SparseRows":
         """The cells of a dense matrix that are not 0."""
-        return cls(*kernels.compress(cells, np.count_nonzero(cells != 0)), cells.shape[1])
+        return cls(*kernels.compress(cells, int(np.count_nonzero(cells != 0))), cells.shape[1])
 
     @classmethod
     def stacked(cls, parts: Sequence["SparseRows"]) -> "SparseRows":
@@ -166,9 +166,10 @@ class SparseRows:
 
         `groups` has one for each row, or is rows × several. A negative one is none.
         """
-        counts = np.zeros((n_groups, self.width))
+        counts, sizes = np.zeros((n_groups, self.width)), np.zeros(n_groups)
         groups = np.ascontiguousarray(groups if groups.ndim == 2 else groups[:, np.newaxis], np.int32)
-        return counts, kernels.count_by(*self._arrays(), groups, np.ascontiguousarray(weights), counts)
+        kernels.count_by(*self._arrays(), groups, np.ascontiguousarray(weights), counts, sizes)
+        return counts, sizes
 
     def _arrays(self) -> tuple[Ints, Ints, NDArray[Any] | None, bool]:
         return self.starts, self.indices, self.values, self.binary

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from halfseen.arrays import Floats, Ints
-from halfseen.compiled.jit import exact_kernel, inlined
+from halfseen.compiled.jit import bare_kernel, exact_kernel, inlined
 from halfseen.compiled.sparse import first_repeat
 from halfseen.errors import InputError
 
@@ -106,7 +106,7 @@ def _count_marks(text: Bytes) -> tuple[int, int]:
     return n_lines, n_colons
 
 
-@exact_kernel
+@bare_kernel
 def _parse(
     text: Bytes, starts: Ints, numbers: Ints, indices: Ints, values: Floats, labels: Bytes
 ) -> tuple[int, int, int, bool, bool]:

@@ -61,7 +61,8 @@ def _carried_over(
     classes, counts = _positions(fit.label.classes, label.classes), fit.counts
     if features == fit.features and label == fit.label:
         return counts, recent
-    columns, width = np.arange(counts.cells.shape[1]), counts.cells.shape[1]
+    width = counts.cells.shape[1]
+    columns: Ints = np.arange(width)
     if features != fit.features:
         columns, width = _positions(fit.features.keys(), features.keys()), features.layout.n_features
     wider = Counts(np.zeros((len(label.classes), width)), np.zeros(len(label.classes)))

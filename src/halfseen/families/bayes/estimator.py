@@ -72,7 +72,7 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
         return self
 
     def _new_rows(self, X: Any, sample_weight: Any = None, beside: pl.DataFrame | None = None) -> Table:
-        features = self._features()
+        features, X = self._features(), as_numbers(X)
         if features.first_index and np.shape(X)[1:] == (features.width,):  # without the file's empty column 0
             from scipy import sparse
 
@@ -81,9 +81,10 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
             return super()._new_rows(X, sample_weight, beside)
         table = as_any_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs)
         if features.is_matrix and X.shape[1] != features.first_index + features.width:
+            width = features.first_index + features.width
             raise InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
-                f"features as input. halfseen.read_svmlight(path, {features.first_index + features.width}) gives that many."
+                f"features as input. halfseen.read_svmlight(path, {width}) gives that many."
             )
         return table
 
@@ -251,17 +252,23 @@ class NaiveBayes(BayesEstimator[BayesFit]):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, declared: Sequence[Any] = ()) -> Any:
         plan, request, beside = self._plan(), self._request(), _label_column(X, y)
-        table = as_any_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs)
-        label, labelled = learn_label(table.pieces, beside.columns[0], self.unlabelled, declared)
+        table = as_any_table(as_numbers(X), sample_weight, beside=beside, n_jobs=self.n_jobs)
+        label, labelled = learn_label(
+            table.pieces, beside.columns[0], self.unlabelled, declared, plainly=True
+        )
         features, blocks = prepare(table, [label.name], labelled, request)
         self._become(fit_bayes(features, label, blocks, plan), table, X)
         self.classes_ = _as_array(label.classes)
-        vars(self).pop("_recent", None)
+        self._recent = None
         return blocks
 
     def _grown(self, old: Label, values: Sequence[Any], name: str) -> Label:
         new = [value for value in values if old.code_of(value) == UNKNOWN]
-        classes = label_of(name, [*old.classes, *new], self.unlabelled).classes if new else old.classes
+        classes = (
+            label_of(name, [*old.classes, *new], self.unlabelled).plainly_sorted().classes
+            if new
+            else old.classes
+        )
         return Label(name, classes, old.unlabelled)
 
     @classmethod
@@ -274,6 +281,11 @@ class NaiveBayes(BayesEstimator[BayesFit]):
     def _parameters_of(cls, result: BayesFit) -> dict[str, Any]:
         own = {"unlabelled": result.label.unlabelled, "unlabelled_weight": result.smoothing.unlabelled_weight}
         return {**cls._shared_parameters(result), **own, **vars(result.method)}
+
+
+def as_numbers(X: Any) -> Any:
+    """An array of booleans as a matrix of 0s and 1s, without a copy."""
+    return X.view(np.uint8) if isinstance(X, np.ndarray) and X.dtype == bool else X
 
 
 def _label_column(X: Any, y: Any) -> pl.DataFrame:

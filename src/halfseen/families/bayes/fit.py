@@ -155,7 +155,7 @@ def _assessed(fit: BayesFit, verdict: Verdict | None, held: Block | None) -> Bay
     if verdict is None or held is None or n_classes > _MOST_CONFUSED:
         return fit
     answers, _ = best_classes(verdict.evidence, verdict.weight, log_shares(fit.counts.sizes))
-    confusion = np.bincount(held.codes * n_classes + answers, held.weights, n_classes**2)
+    confusion = np.bincount(held.codes * n_classes + answers, held.weights, n_classes**2).astype(float)
     return replace(fit, confusion=confusion.reshape(n_classes, n_classes))
 
 

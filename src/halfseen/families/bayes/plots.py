@@ -39,6 +39,7 @@ def telling(table: pl.DataFrame) -> Figure:
     figure = new_figure(3.3 * n_columns, n_rows * (0.8 + 0.19 * n_bars))
     for k, group in enumerate(shown):
         axes = figure.add_subplot(n_rows, n_columns, k + 1)
+        group = group.sort("ratio", descending=True)
         ratios = group["ratio"].to_numpy()
         bars = axes.barh(np.arange(len(group)), np.log(ratios), color=COLOURS[k % len(COLOURS)])
         axes.bar_label(bars, [f"{ratio:,.{int(ratio < 10)}f}×" for ratio in ratios], padding=2, fontsize=8)

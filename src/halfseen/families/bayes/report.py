@@ -68,7 +68,7 @@ def telling_parts(table: pl.DataFrame) -> list[Part]:
     if table.is_empty():
         return [Text("No feature tells the classes apart.", is_warning=True)]
     formats = {"probability": ".3g", "elsewhere": ".3g", "ratio": ",.1f"}
-    plot = Plot("features", "Telling features", partial(_draw, "telling", table), _TELLING)
+    plot = Plot("features", "Likelihood ratios", partial(_draw, "telling", table), "On a log scale.")
     return [plot, Grid("Telling features", table, _TELLING, formats)]
 
 
@@ -111,7 +111,12 @@ def _held_out_parts(fit: BayesFit, classes: pl.DataFrame, confusion: Floats) -> 
     caption = "A row for each true class and a column for each predicted one, on the same held-out rows."
     if len(names) <= _MOST_PLOTTED:
         parts.append(
-            Plot("confusion", "Confusion matrix", partial(_draw, "confusion", names, confusion), caption)
+            Plot(
+                "confusion",
+                "True and predicted classes",
+                partial(_draw, "confusion", names, confusion),
+                caption,
+            )
         )
     table = append_columns(pl.DataFrame({"true class": names}), dict(zip(names, confusion.T, strict=True)))
     formats = dict.fromkeys(table.columns[1:], ",.6g")

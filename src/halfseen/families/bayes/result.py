@@ -71,7 +71,7 @@ class BayesFit(Result):
         return self.counts.logs(self.features.layout, self.prior)
 
     @cached_property
-    def record(self) -> Record:  # type: ignore[override]
+    def record(self) -> Record:
         if self.em is not None:
             return self.em
         total = (

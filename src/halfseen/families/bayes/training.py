@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from halfseen.arrays import Ints
+from halfseen.arrays import Ints, Value
 from halfseen.data.coding import Coding, Unknown
 from halfseen.data.items import COUNT_NAME, ID_NAME, Selection, learn_coding, note_roles
 from halfseen.data.sources import Source
@@ -73,7 +73,7 @@ def widened(features: Features, table: Table) -> Features:
         features = replace(features, width=len(words), names=words)
     if not features.coding.items:
         return features
-    added: dict[str, set[object]] = {}
+    added: dict[str, set[Value]] = {}
     for cell in chain.from_iterable(table.pieces.gather(partial(_unknown, features.coding))):
         added.setdefault(cell.item.name, set()).add(cell.value)
     items = tuple(

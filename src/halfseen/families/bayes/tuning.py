@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class LeaveOneOut:
         self.layout, self.counts, self.rows, self.own = layout, counts, sample.rows(), own
         self.taken = sample.weights if (sample.weights % 1).any() else np.ones(len(sample))
         self.usual = float(self.taken.mean())
-        self.unusual = None
+        self.unusual: tuple[Any, ...] | None = None
         if self.rows.values is not None or (self.taken != self.usual).any() or layout.n_words:
             self._note_unusual_entries()
 
@@ -109,8 +110,8 @@ def calibrate(
 ) -> Verdict:
     """The weight of the evidence with the least log-loss. `log_priors` is (rows ×) classes.
 
-    Where the classes lie clearly apart, and `may_be_clear` agrees, it is the highest. Otherwise a few rows may all be right by luck, so they
-    are joined by half an imagined row that is clearly wrong.
+    Where the classes lie clearly apart, and `may_be_clear` agrees, it is the highest. Otherwise a few rows
+    may all be right by luck, so they are joined by half an imagined row that is clearly wrong.
     """
     each = np.arange(len(truth))
     margins = np.ascontiguousarray(evidence.T) - evidence[each, truth]

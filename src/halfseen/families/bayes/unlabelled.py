@@ -12,7 +12,7 @@ from halfseen.em.climb import climb, evaluate
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
 from halfseen.families.bayes.blocks import Block, sample
-from halfseen.families.bayes.counts import Counts, Layout, Logs, Prior, log_shares
+from halfseen.families.bayes.counts import Counts, Logs, Prior, log_shares
 from halfseen.families.bayes.kernels import best_classes, posteriors
 from halfseen.families.bayes.model import SemiSupervised
 from halfseen.families.bayes.tuning import Verdict, calibrate, looks_independent

@@ -23,6 +23,8 @@ class ByLabel:
     """Of the latent states. The independent mode has one."""
     rates: Floats
     """States × labels: p(label | state)."""
+    mutes_constant: bool = False
+    """Features say nothing of a label that always had the same value."""
 
     def check(self, layout: Layout, n_labels: int) -> None:
         self.counts.check(layout, 2 * n_labels)
@@ -47,7 +49,10 @@ class ByLabel:
         return Logs(*map(_ratios, (logs.table, logs.base, logs.absent)))
 
     def evidence_in(self, scores: Floats) -> Floats:
-        return scores[:, 1:]
+        return self.heeded(scores[:, 1:])
+
+    def heeded(self, margins: Floats) -> Floats:
+        return margins * self.counts.sizes.reshape(-1, 2).all(axis=1) if self.mutes_constant else margins
 
     def log_likelihood(self, layout: Layout, prior: Prior) -> float:
         """Of the features, summed over the labels."""

@@ -98,5 +98,5 @@ def _weigh(block: Block) -> Counter[bytes]:
     weights: Counter[bytes] = Counter()
     rows = block.is_labelled()
     for key, weight in zip(_keys(block.codes[rows]), block.weights[rows].tolist(), strict=True):
-        weights[key] += weight  # type: ignore[assignment]
+        weights[key] += weight
     return weights

@@ -14,7 +14,7 @@ from halfseen.data.sparse import as_any_table, is_sparse
 from halfseen.data.table import Piece, Table
 from halfseen.em.settings import MAX_ITER, TOL
 from halfseen.errors import InputError
-from halfseen.families.bayes.estimator import BayesEstimator
+from halfseen.families.bayes.estimator import BayesEstimator, as_numbers
 from halfseen.families.bayes.options import Smoothing
 from halfseen.families.bayes.training import prepare
 from halfseen.families.estimator import by_partition
@@ -86,7 +86,7 @@ class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
         )
         labels = _as_piece(y)
         tags = _learn_tags(labels, self.unlabelled)
-        table = as_any_table(X, sample_weight, beside=_encoded(tags, labels), n_jobs=self.n_jobs)
+        table = as_any_table(as_numbers(X), sample_weight, beside=_encoded(tags, labels), n_jobs=self.n_jobs)
         features, blocks = prepare(table, (), table.pieces.map(_with_codes), self._request())
         return self._become(fit_tasks(features, tags, blocks, plan), table, X)
 

@@ -78,11 +78,11 @@ def _fit_by_label(features: Features, n_labels: int, blocks: Source[Block], plan
     else:
         sizes = counts.sizes.reshape(-1, 2) + 1
         shares, rates = np.ones(1), (sizes[:, 1] / sizes.sum(axis=1))[np.newaxis]
-    head, judge = ByLabel(counts, shares, rates), None
+    head, judge = ByLabel(counts, shares, rates, not plan.smoothing.is_laplace), None
     if plan.needs_sample:
         held = labelled_sample(blocks, 2 * n_labels)
         left_out = LeaveOneOut(layout, counts, held, 2 * np.arange(n_labels) + (held.codes == 1))
-        judge = partial(_judge_labels, left_out, held, head.prior_odds(held.codes), plan.fixed_weight)
+        judge = partial(_judge_labels, head, left_out, held, head.prior_odds(held.codes), plan.fixed_weight)
     prior, verdict = choose_prior(layout, plan.smoothing, lambda: overall_rates(layout, everyone), judge)
     fields: dict[str, Any] = {"by_label": head, "em": record}
     if verdict is None:
@@ -119,10 +119,10 @@ def _count_present(has_blanks: bool, block: Block) -> Counts:
 
 
 def _judge_labels(
-    left_out: LeaveOneOut, held: Block, odds: Floats, fixed: float | None, prior: Prior
+    head: ByLabel, left_out: LeaveOneOut, held: Block, odds: Floats, fixed: float | None, prior: Prior
 ) -> Verdict:
     scores = left_out.log_likelihoods(prior)
-    margins, is_seen = scores[:, 1::2] - scores[:, ::2], held.codes >= 0
+    margins, is_seen = head.heeded(scores[:, 1::2] - scores[:, ::2]), held.codes >= 0
     evidence, priors = (
         np.pad(np.broadcast_to(a, margins.shape)[is_seen][:, np.newaxis], ((0, 0), (1, 0)))
         for a in (margins, odds)

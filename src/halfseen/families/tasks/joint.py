@@ -56,7 +56,7 @@ class SparseCounts:
 
     def word_totals(self, layout: Layout) -> Floats:
         stop = self.starts[layout.n_words]
-        return np.bincount(self.classes[:stop], self.counts[:stop], len(self.sizes))
+        return np.bincount(self.classes[:stop], self.counts[:stop], len(self.sizes)).astype(float)
 
     def logs(self, layout: Layout, prior: Prior, left_out: float = 0.0) -> "SparseLogs":
         """Columns come in the order binary features, then either the blanks or the other features."""
@@ -98,7 +98,7 @@ class SparseCounts:
         own, n_groups = self.matrix[layout.n_binary : layout.n_features], len(layout.group_sizes)
         groups, lengths = np.arange(n_groups).repeat(layout.group_sizes), np.diff(own.indptr)
         places = own.indices.astype(np.int64) * n_groups + groups.repeat(lengths)
-        totals = np.bincount(places, own.data, len(self.sizes) * n_groups).reshape(-1, n_groups) * 1.0
+        totals = np.bincount(places, own.data, len(self.sizes) * n_groups).reshape(-1, n_groups).astype(float)
         pseudo = prior.pseudo_counts[layout.n_binary :].repeat(lengths)
         changes = log_seen(own.data, pseudo, left_out) - np.log(pseudo)
         return _Part.of(groups, -log_totals(layout, totals, prior, left_out), own, changes)

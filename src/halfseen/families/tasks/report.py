@@ -15,7 +15,7 @@ _MOST_NAMED = 6  # labels of one state
 def describe(fit: TasksFit) -> Document:
     text = f"{counted(fit.n_rows, 'row')}, with {features_in_words(fit.features)}."
     if fit.by_combination is not None:
-        text += f" They show {counted(np.count_nonzero(fit.head.counts.sizes), 'combination')} of labels."
+        text += f" They show {counted((fit.head.counts.sizes > 0).sum(), 'combination')} of labels."
     parts: list[Part] = [Text(text), smoothing_text(fit.smoothing, fit.prior, fit.evidence_weight)]
     if fit.em is not None:
         parts += [convergence_text(fit.em), _states_grid(fit)]

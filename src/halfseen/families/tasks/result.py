@@ -80,7 +80,7 @@ class TasksFit(Result):
         return head
 
     @cached_property
-    def record(self) -> Record:  # type: ignore[override]
+    def record(self) -> Record:
         """The log-likelihood is that of the labels, plus that of the features under each classifier."""
         of_features = self.head.log_likelihood(self.features.layout, self.prior)
         if self.em is not None:
