@@ -101,7 +101,7 @@ class _Fold:
 def held_out(block: Crowd, seed: int, fold: int) -> Bools:
     """By a hash (SplitMix64) of user and item, so that neither the order of the rows nor their cutting matters."""
     users = (block.raters() + block.first_user).astype(np.uint64)
-    bits = (users << 32 | (block.codes >> 1).astype(np.uint64)) + (seed + 1) * 0x9E3779B97F4A7C15 % 2**64
+    bits = (users << 32 | (block.codes >> 1).astype(np.uint64)) + (int(seed) + 1) * 0x9E3779B97F4A7C15 % 2**64
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EB
     return (bits >> 32) * _FOLDS >> 32 == fold

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -103,8 +104,10 @@ class Ids:
         return int(self.codes(Cells(pl.Series([str(plain(value))])))[0])
 
     def _text_codes(self, values: pl.Series) -> Codes:
-        found = values.cast(pl.String).cast(self._enum, strict=False).to_physical()
-        return found.cast(pl.Int32).fill_null(UNKNOWN).to_numpy(writable=True)
+        seed, hashes, owners = self._hashes
+        texts = values.cast(pl.String)
+        codes = owners.take(hashes.searchsorted(texts.hash(seed).to_numpy()), mode="clip")
+        return np.where((self.series.gather(codes) == texts).to_numpy(), codes, np.int32(UNKNOWN))
 
     def _number_codes(self, values: pl.Series) -> Codes:
         assert self.numbers is not None
@@ -119,8 +122,14 @@ class Ids:
         return np.where(self.numbers.take(codes, mode="clip") == wanted, codes, np.int32(UNKNOWN))
 
     @cached_property
-    def _enum(self) -> pl.Enum:
-        return pl.Enum(self.series)
+    def _hashes(self) -> tuple[int, NDArray[np.uint64], Codes]:
+        """A seed under which the texts' hashes differ, those in order, and whose they are.
+
+        A cast to an Enum would be simpler, but takes time for every ID at each call.
+        """
+        seed = next(seed for seed in count() if self.series.hash(seed).n_unique() == len(self))
+        hashes = self.series.hash(seed).to_numpy()
+        return seed, np.sort(hashes), hashes.argsort().astype(np.int32)
 
     @cached_property
     def _table(self) -> Codes | None:
