@@ -121,3 +121,9 @@ def test_the_published_table(run, shared_data):
         ["-0.3475", "44"],
         ["-0.3100", "36"],
     ]
+
+
+def test_an_id_column_is_carried_under_another_spelling(run):
+    run("fit", "noisy-or", "t.csv", "--target", "ill", "--out", "m")
+    Path("new.csv").write_text(Path("t.csv").read_text().replace("id,", "ID,", 1))
+    assert table_of(run("predict", "m", "new.csv"))["ID"].to_list() == [f"p{i}" for i in range(80)]

@@ -179,3 +179,8 @@ def test_weights_equal_repeated_rows():
 def test_pipelines_and_searches():
     search = GridSearchCV(make_pipeline(Binarizer(), hs.NoisyOr()), {"binarizer__threshold": [0.5, 2]}, cv=2)
     assert search.set_params(scoring="roc_auc").fit(X + 0.25, Y).best_params_ == {"binarizer__threshold": 0.5}
+
+
+def test_the_summary_names_the_input_in_the_leak_s_place():
+    summary = hs.NoisyOr().fit(frame(0, 1).assign(k=1), Y).summary()
+    assert "in the place of a leak: 'k'" in " ".join(str(summary).split())

@@ -1,13 +1,19 @@
-from dataclasses import replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-
-from halfseen.cli.options import ColumnFlags, Data, EMFlags, ItemFlags, Names, ReadFlags
+from halfseen.cli.options import (
+    ColumnFlags,
+    Data,
+    EMFlags,
+    ItemFlags,
+    Names,
+    ReadFlags,
+    Unlabelled,
+    unlabelled_code,
+)
 from halfseen.cli.output import FitOutputFlags
 from halfseen.data.files import EXAMPLE_PREFIX
-from halfseen.data.labels import ASK, learn_label
+from halfseen.data.labels import learn_label
 from halfseen.data.sparse_files import LABEL, in_one_spelling, open_svmlight, written_labels
 from halfseen.data.table import Table
 from halfseen.errors import InputError
@@ -24,7 +30,7 @@ def command(
     *,
     label: Names = (),
     text: Names = (),
-    unlabelled: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    unlabelled: Unlabelled = None,
     features: Literal["auto", "binary", "counts", "categories"] = "auto",
     smoothing: str = "auto",
     evidence_weight: float | None = None,
@@ -75,10 +81,8 @@ def command(
     output.check(data)
     weights = ("auto" if weight is None else weight for weight in (evidence_weight, unlabelled_weight))
     chosen, settings = Smoothing(_word_or_number(smoothing), *weights), em.settings()
-    code = ASK if unlabelled is None else None if unlabelled.lower() == "none" else unlabelled
+    code, read = unlabelled_code(unlabelled, label, read)
     if label:
-        kept = [f"{name}={unlabelled}" for name in label if code not in (ASK, None)]
-        read = replace(read, keep=[*read.keep, *kept])
         table = columns.open(data, read, [*label, *text], text=tuple(text), numeric=items.bins())
         tags = tags_of_columns(table.pieces, label, code) if len(label) > 1 else None
     else:

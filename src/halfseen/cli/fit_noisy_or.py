@@ -1,17 +1,13 @@
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from halfseen.cli.options import Codes, ColumnFlags, Data, EMFlags, ReadFlags
+from halfseen.cli.options import Codes, ColumnFlags, Data, EMFlags, ReadFlags, Unlabelled, unlabelled_code
 from halfseen.cli.output import FitOutputFlags
-from halfseen.data.labels import ASK
+from halfseen.data.coding import free_name
 from halfseen.data.sparse_files import LABEL, in_one_spelling, open_svmlight, written_labels
 from halfseen.data.table import Table
 from halfseen.errors import InputError
 from halfseen.families.noisy_or.fit import Wishes, fit_noisy_or
-from halfseen.families.noisy_or.outcomes import OUTCOME, free_name, with_outcome_file
+from halfseen.families.noisy_or.outcomes import OUTCOME, with_outcome_file
 
 _NO_TARGET = "For a table, name the outcome with --target COLUMN or --target-file FILE."
 
@@ -25,7 +21,7 @@ def command(
     no_leak: bool = False,
     init: float | None = None,
     off: Codes = (),
-    unlabelled: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    unlabelled: Unlabelled = None,
     read: ReadFlags = ReadFlags(),
     columns: ColumnFlags = ColumnFlags(),
     em: EMFlags = EMFlags(),
@@ -54,9 +50,7 @@ def command(
     """
     output.check(data, target_file)
     settings = em.settings()
-    code = ASK if unlabelled is None else None if unlabelled.lower() == "none" else unlabelled
-    if target is not None and code not in (ASK, None):
-        read = replace(read, keep=[*read.keep, f"{target}={code}"])
+    code, read = unlabelled_code(unlabelled, [] if target is None else [target], read)
     table, name = _open(data, target, target_file, read, columns)
     wishes = Wishes(not no_leak, init, _pairs(off, (*table.names, name)), code)
     output.deliver(fit_noisy_or(table, name, columns.selection(), wishes, settings))

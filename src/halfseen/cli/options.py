@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ from cyclopts import Parameter, Token
 
 from halfseen.data.files import open_table
 from halfseen.data.items import DEFAULT_BINS, Selection
+from halfseen.data.labels import ASK
 from halfseen.data.table import Table
 from halfseen.data.workers import on_workers
 from halfseen.em.settings import MAX_ITER, TOL, Settings
@@ -27,6 +28,7 @@ Names = Annotated[Sequence[str], Parameter(converter=_split_at_commas, show_defa
 """A list given with commas, by repeating its flag, or both. Double quotes protect a comma."""
 
 Codes = Annotated[Names, Parameter(allow_leading_hyphen=True)]
+Unlabelled = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 Data = Annotated[
     str, Parameter(help="A file, a folder, a pattern in quotes, - for standard input, or example:NAME.")
@@ -159,3 +161,12 @@ def whole_numbers(flag: str, text: str, most: int) -> list[int]:
             )
         numbers += range(int(low), int(high) + 1)
     return numbers
+
+
+def unlabelled_code(
+    typed: str | None, labels: Iterable[str], read: ReadFlags
+) -> tuple[str | None, ReadFlags]:
+    """What --unlabelled means, and flags under which the reader leaves that code in the columns of labels."""
+    code = ASK if typed is None else None if typed.lower() == "none" else typed
+    kept = [f"{name}={code}" for name in labels if code not in (ASK, None)]
+    return code, replace(read, keep=[*read.keep, *kept]) if kept else read

@@ -201,16 +201,27 @@ class Coding:
 
     def with_ids(self, piece: Piece, columns: Mapping[str, object]) -> pl.DataFrame:
         """Predictions, after those ID columns that the piece has."""
-        ids = [piece.series(name) for name in self.id_columns if name in piece.names]
+        found = self._ids.columns_in(piece.names)
+        ids = [piece.series(found[name]) for name in self.id_columns if name in found]
         return append_columns(pl.DataFrame(ids), columns)
+
+    @cached_property
+    def _ids(self) -> "Coding":
+        """So that their columns are matched as the items' are."""
+        return Coding(tuple(Item(name, ("any",)) for name in self.id_columns))
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 def append_columns(frame: pl.DataFrame, columns: Mapping[str, object]) -> pl.DataFrame:
     """Add our columns to a user's. Ours gain underscores until their names are free."""
     named = {column.name: column for column in frame}
     for name, values in columns.items():
-        while name in named:
-            name += "_"
+        name = free_name(name, named)
         named[name] = pl.Series(name, values, nan_to_null=True)  # type: ignore[arg-type]
     return pl.DataFrame(list(named.values()))
 

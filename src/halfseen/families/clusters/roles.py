@@ -11,6 +11,7 @@ from halfseen.arrays import Floats
 from halfseen.data.coding import Item
 from halfseen.data.columns import Column, describe_columns
 from halfseen.data.items import (
+    COUNT_NAME,
     ID_NAME,
     Selection,
     check_items,
@@ -137,7 +138,7 @@ def _are_quantities_too(
 
 
 def _refuse_counts(table: Table, undecided: Sequence[Column], used: set[str], categories: set[str]) -> None:
-    for column in undecided:
+    for column in (column for column in undecided if COUNT_NAME.fullmatch(column.name)):
         others = used - {column.name}
         is_measured = column.name.casefold() in _USUALLY_MEASURED and not others <= categories
         if column.is_whole and others and not is_measured:

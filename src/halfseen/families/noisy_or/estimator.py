@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 
 from halfseen.arrays import Floats, Value
+from halfseen.data.coding import free_name
 from halfseen.data.frames import as_rows, filled_like, in_library
 from halfseen.data.items import Selection
 from halfseen.data.labels import ASK, as_label_column
@@ -17,7 +18,7 @@ from halfseen.em.settings import MAX_ITER, TOL
 from halfseen.errors import InputError
 from halfseen.families.estimator import EMEstimator, as_seed, by_partition
 from halfseen.families.noisy_or.fit import Wishes, fit_noisy_or
-from halfseen.families.noisy_or.outcomes import OUTCOME, free_name
+from halfseen.families.noisy_or.outcomes import OUTCOME
 from halfseen.families.noisy_or.result import NoisyOrFit
 
 

@@ -16,12 +16,6 @@ from halfseen.formats.tables import read_lines
 OUTCOME = "outcome"
 
 
-def free_name(name: str, taken: tuple[str, ...]) -> str:
-    while name in taken:
-        name += "_"
-    return name
-
-
 def with_outcome_file(table: Table, path: PathLike, name: str, encoding: str | None = None) -> Table:
     """The table with a column beside it, from a file that has a line for each row and no header."""
     lines, n_rows = read_lines(path, encoding), table.pieces.sum(len)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from halfseen.errors import counted
+from halfseen.errors import counted, listing
 from halfseen.families.noisy_or.result import UNIDENTIFIED, NoisyOrFit
 from halfseen.report.convergence import convergence_plot, convergence_text
 from halfseen.report.document import Document, Grid, Part, Plot, Text
@@ -24,6 +24,10 @@ def describe(fit: NoisyOrFit) -> Document:
     caption = f"An input's strength is the chance that it alone brings about {outcome}."
     if fit.has_leak:
         caption += " The leak's is the chance of that with no input on."
+    elif (fit.rates == 1).any():
+        caption += (
+            f" Always on, and so in the place of a leak: {listing(fit.input_names().filter(fit.rates == 1))}."
+        )
     if len(table) < len(fit.probs) + fit.has_leak:
         caption += " Features that are never on are not listed."
     has_pale = ((fit.support < _FEW_ROWS) & (fit.probs > 0)).any()

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.arrays import Floats, Ints
-from halfseen.data.coding import Coded, Coding, append_columns
+from halfseen.data.coding import Coded, Coding, append_columns, free_name
 from halfseen.data.files import open_table
 from halfseen.data.labels import UNKNOWN, Label
 from halfseen.data.sources import Outcome
@@ -22,7 +22,7 @@ from halfseen.errors import InputError, check_number, counted, listing, note
 from halfseen.families.noisy_or.inputs import Switches, sparse_rows
 from halfseen.families.noisy_or.kernels import EVEN_ODDS
 from halfseen.families.noisy_or.model import as_hazards, as_probs, rates_without_outcome
-from halfseen.families.noisy_or.outcomes import free_name, with_outcome_file
+from halfseen.families.noisy_or.outcomes import with_outcome_file
 from halfseen.families.result import Result, reading_for
 from halfseen.formats.output import PathLike
 from halfseen.formats.tables import Reading

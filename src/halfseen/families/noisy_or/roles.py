@@ -8,6 +8,7 @@ from halfseen.arrays import Value
 from halfseen.data.coding import Item
 from halfseen.data.columns import Column, describe_columns
 from halfseen.data.items import (
+    COUNT_NAME,
     Selection,
     check_items,
     is_id,
@@ -33,18 +34,18 @@ def choose_switches(table: Table, target: str, selection: Selection, said: Mappi
         column.name for column in columns if column.n_answers and column.name not in said and is_id(column)
     ]
     kept = [column for column in columns if column.name not in ids]
-    suspects = [
-        c.name for c in kept if c.is_numeric and not set(c.values) <= set(PLAIN) and c.name not in said
-    ]
-    for name in suspects:
+    suspects = [c for c in kept if c.is_numeric and not set(c.values) <= set(PLAIN) and c.name not in said]
+    for name in (c.name for c in suspects if COUNT_NAME.fullmatch(c.name)):
         refuse_counts_beside(table, [*(c.name for c in kept if c.name != name), target], Selection([name]))
-    amounts = [c.name for c in kept if c.name in suspects and c.values[0] == 0]
-    _refuse_measurements([c for c in kept if c.name in suspects and c.name not in amounts])
+    amounts = dict.fromkeys(c.name for c in suspects if c.values[0] == 0)
+    _refuse_measurements([c for c in suspects if c.name not in amounts])
     pairs = [(Item(c.name, PLAIN), 0) if c.name in amounts else _switch(c, said.get(c.name)) for c in kept]
     if len(amounts) < len(kept) or not kept:
         check_items(table, [column for column in kept if column.name not in amounts])
     items, off = zip(*pairs, strict=True)
-    _note_guesses(ids, amounts, [item for item in items if item.name not in said and off_code(item) is None])
+    _note_guesses(
+        ids, list(amounts), [item for item in items if item.name not in said and off_code(item) is None]
+    )
     return Switches(items, (*ids, *unused_ids(table, (*names, target))), table.missing, off, tuple(amounts))
 
 
