@@ -132,8 +132,8 @@ def test_all_forms_of_edges_and_tables_agree(tmp_path):
     forms = [[(1, 2), (0, 2)], nx.DiGraph([(1, 2), (0, 2)]), "1 -> 2, 0 -> 2", tmp_path / "edges.txt"]
     tables = [cells, frame, frame[[2, 0, 1]], pl.DataFrame(cells, schema=list("012"))]
     nets = [hs.BayesianNetwork(edges).fit(rows) for edges, rows in zip(forms, tables, strict=True)]
+    assert [net.parents(2) for net in nets] == [[1, 0], [1, 0], ["1", "0"], ["1", "0"]]
     for net, rows in zip(nets, tables, strict=True):
-        assert net.parents(2) == [1, 0]
         np.testing.assert_allclose(net.table(2), nets[0].table("2"), atol=1e-9)
         np.testing.assert_allclose(net.predict_proba(rows)[1], nets[0].predict_proba(cells)["1"], atol=1e-9)
     assert isinstance(nets[1].sample(2), pd.DataFrame) and isinstance(nets[0].sample(2), pl.DataFrame)

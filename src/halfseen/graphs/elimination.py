@@ -88,7 +88,8 @@ def _search(given: tuple, found: tuple, scratch: tuple) -> int:  # type: ignore[
             for word in range(n * words):
                 edges[word] = 0
             for item in range(factors.starts[component], factors.starts[component + 1]):
-                count, factor = 0, factors.items[item]
+                factor = factors.items[item]
+                count = scopes.starts[0]  # 0, which as a literal would compile _link twice
                 for axis in range(scopes.starts[factor], scopes.starts[factor + 1]):
                     near[count] = local[scopes.items[axis]]
                     count += near[count] >= 0
@@ -172,7 +173,7 @@ def _eliminate(
 @inlined
 def _fill(edges: Ints, words: int, sizes: Ints, variable: int, near: Ints, weighted: bool) -> float:
     """The edges that eliminating the variable would add, with the size of its clique to settle ties."""
-    count = _neighbours(edges, words, variable, near, _MOST_NEIGHBOURS)
+    count = _neighbours(edges, words, variable, near, min(_MOST_NEIGHBOURS, len(near)))
     if count >= _MOST_NEIGHBOURS:
         return 1e15
     fill, size = 0, float(sizes[variable])

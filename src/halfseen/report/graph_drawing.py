@@ -23,7 +23,7 @@ from halfseen.report.style import INK, new_figure, shortened
 
 Marginal = Mapping[Value, float]
 
-_EDGE, _ROUTE, _BAR, _PLAIN = "#8a939e", "#c8401e", "#a9cdea", "#f4f6f8"
+_EDGE, _ROUTE, _BAR, _PLAIN = "#8a939e", "#c8401e", "#3d8fd166", "#f4f6f8"
 _MARKS = ("#bcdcf5", "#fbdca4", "#c4c9cf", "#c3e6c8", "#e3cdf0")
 _NAME_SIZE, _STATE_SIZE, _CAPTION_SIZE = 9.0, 7.5, 10.0
 _HEAD, _ROW, _PAD, _MARGIN, _LINE, _ARROW = 18.0, 10.0, 5.0, 10.0, 16.0, 6.0

@@ -76,3 +76,8 @@ def test_a_structure_is_written_and_read_back(tmp_path):
         "d e": (),
         "Alone": (),
     }
+
+
+def test_spellings_that_look_the_same_are_one_node():
+    read = read_graph("A -> Lung\u00a0cancer; Lung  cancer -> caf\u00e9; cafe\u0301 -> B")
+    assert read.nodes == ("A", "Lung cancer", "caf\u00e9", "B")

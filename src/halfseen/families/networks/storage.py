@@ -8,7 +8,13 @@ from halfseen.families.networks.result import NetworkFit
 from halfseen.formats import model_file
 from halfseen.formats.networks.checks import checked
 from halfseen.formats.networks.description import Description
-from halfseen.formats.networks.files import FORMATS, is_typed_edges, read_description, write_description
+from halfseen.formats.networks.files import (
+    FORMATS,
+    ending,
+    is_typed_edges,
+    read_description,
+    write_description,
+)
 from halfseen.formats.output import PathLike
 
 EXAMPLE = "example:asia"
@@ -23,7 +29,7 @@ class LoadedNetwork(NetworkFit):
 
 
 def is_network_source(source: PathLike) -> bool:
-    return str(source) == EXAMPLE or Path(str(source).lower().removesuffix(".gz")).suffix in FORMATS
+    return str(source) == EXAMPLE or ending(source) in FORMATS
 
 
 def read_any(source: PathLike, encoding: str | None = None) -> Description:

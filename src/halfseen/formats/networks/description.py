@@ -78,7 +78,7 @@ def check_size(name: str, shape: tuple[int, ...]) -> None:
         raise InputError(
             f"A full table for {name!r} and its {len(shape) - 1:,} parents is beyond the limit of "
             f"{MOST_ENTRIES:,} entries and {MOST_PARENTS} parents. "
-            "Give it fewer parents, or keep it as a noisy node, which .xdsl files can hold."
+            "Give it fewer parents, or have it a noisy node (--noisy), which model files and .xdsl files hold."
         )
 
 

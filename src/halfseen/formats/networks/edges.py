@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from halfseen.errors import InputError, note
 from halfseen.formats.networks.description import Description, Node
@@ -69,7 +70,7 @@ class _Reader:
         if typed not in self.names:
             if _DOT_SYNTAX.search(typed) and not _is_quoted(typed):
                 raise self.not_an_edge(typed)
-            self.names[typed] = _name(typed)
+            self.names[typed] = _name(typed) if _is_quoted(typed) else _as_it_looks(typed)
         if self.open_link:
             self.edge(self.names[self.last_name], self.open_link, self.names[typed])
         elif self.last_name:
@@ -136,6 +137,11 @@ class _Reader:
 def _name(typed: str) -> str:
     typed = typed.strip()
     return typed[1:-1] if len(typed) > 1 and typed[0] + typed[-1] in ("''", "“”") else unquoted(typed)
+
+
+def _as_it_looks(typed: str) -> str:
+    """Kinds of space and ways to write an accent cannot be seen, and must not make two nodes of one."""
+    return normalize("NFC", " ".join(typed.split()))
 
 
 def _is_quoted(typed: str) -> bool:

@@ -50,14 +50,14 @@ def read_graph(source: PathLike, encoding: str | None = None) -> Description | E
             raise InputError("The file is empty.")
         if _XML.match(text):
             return checked(_read_xml(text))
-        name = FORMATS.get(_ending(source))
+        name = FORMATS.get(ending(source))
         if name not in _SIGNS:
             name = next((name for name, sign in _SIGNS.items() if sign.search(text)), None)
         return checked(import_module(f"{__package__}.{name}").read(text)) if name else edges.read(text)
 
 
 def is_typed_edges(source: PathLike) -> bool:
-    if not isinstance(source, str) or _ending(source) in FORMATS:
+    if not isinstance(source, str) or ending(source) in FORMATS:
         return False
     return bool(edges.HAS_LINK.search(source)) and not os.path.exists(source)  # noqa: PTH110 (Path raises on long text)
 
@@ -79,7 +79,7 @@ def write_description(description: Description, path: PathLike) -> None:
         file.writelines(import_module(f"{__package__}.{name}").write(description))
 
 
-def _ending(source: PathLike) -> str:
+def ending(source: PathLike) -> str:
     return Path(str(source).lower().removesuffix(".gz")).suffix
 
 

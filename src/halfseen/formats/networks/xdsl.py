@@ -43,7 +43,7 @@ def read(root: Element) -> Description:
 
 
 def _in_agrum_order(description: Description) -> Description:
-    """GeNIe lets the last parent's state run fastest. aGrUM (seen in 1.9 and 3.3) lets the first."""
+    """GeNIe lets the last parent's state run fastest. aGrUM's reader and writer let the first (1.9 to 3.3)."""
     if any(len(node.parents) > 1 for node in description.nodes):
         note("pyAgrum wrote this XDSL, so its tables were read in pyAgrum's order of rows, not GeNIe's.")
     return replace(description, nodes=tuple(map(_with_first_parent_fastest, description.nodes)))

@@ -81,7 +81,7 @@ def _find(graph: Factors, patterns: Ints, wanted: Bools, found: tuple, scratch: 
     variables, factors, component, pattern = found
     hashes, slots, variable_row, factor_row = scratch
     scopes, touching, n_variables = graph.scopes, graph.touching, len(graph.cards)
-    n_found = n_distinct = 0
+    n_found = n_distinct = variables.starts[0]  # 0, which as a literal would compile _same twice
     for row in range(len(patterns)):
         for root in range(n_variables):
             if variable_row[root] == row or not BLANK <= patterns[row, root] <= MIXED:

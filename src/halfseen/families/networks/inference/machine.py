@@ -105,7 +105,8 @@ def run(
         steps = program.steps[program.starts[component] : program.starts[component + 1]]
         fetches, products = steps[: program.fetches[component]], steps[program.fetches[component] :]
         width = 1 if narrows[component] else WIDTH
-        root, member, fresh = steps[-1].at * 2 * width, members.starts[component], True
+        root, member = steps[-1].at * 2 * width, members.starts[component]
+        fresh: Any = np.bool_(True)  # for a plain literal, Numba would compile the callee a second time
         while True:
             count = 0
             while count < width and member < members.starts[component + 1]:
