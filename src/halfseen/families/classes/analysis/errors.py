@@ -14,11 +14,13 @@ from halfseen.families.classes.survey import Survey
 
 def analytic_errors(parameters: Parameters, survey: Survey, method: Method) -> Errors:
     size, k = parameters.size, parameters.estimate.n_classes
-    inverse, prior_information = parameters.observed(survey.fitted)
+    prior_information = survey.fitted.sum(parameters.prior_information)
     covariance = np.zeros((size + k, size + k))  # the shares also vary with the sample's covariates
     if method == "scores":
         products = variance_of_total(survey, partial(Scores, parameters))[:size, :size]
         inverse = invert(products, parameters.scale(products.diagonal()))
+    else:
+        inverse = parameters.observed(survey.fitted)
     covariance[:size, :size] = inverse.matrix
     if method == "sandwich":
         covariance[size:, size:] = np.eye(k) / parameters.n_rows

@@ -124,8 +124,8 @@ class Parameters:
         """From classes × cells × any to the items' parameters × any."""
         return np.vstack([centring @ sums for centring, sums in zip(self.centrings, by_class, strict=True)])
 
-    def observed(self, blocks: Source[Cases]) -> tuple[Inverse, Floats]:
-        """The inverse of the observed information, and the coefficients' complete information."""
+    def observed(self, blocks: Source[Cases]) -> Inverse:
+        """The inverse of the observed information."""
         sums = blocks.sum(self._information_sums)
         complete = np.zeros((self.size, self.size))
         answered = self._item_totals(sums.counts + self.smoothing)
@@ -140,7 +140,7 @@ class Parameters:
         unseen = self.assembled(
             partial(_unseen_part, sums.pairs), sums.mixed, self.of_others(sums.posteriors)
         )
-        return invert(complete - unseen, self.scale(complete.diagonal())), sums.priors
+        return invert(complete - unseen, self.scale(complete.diagonal()))
 
     def scale(self, diagonal: Floats) -> Floats:
         return np.where(np.arange(self.size) < self.slices[-1].start, diagonal, self.n_rows)
@@ -160,6 +160,10 @@ class Parameters:
         matrix[first:, :first], matrix[first:, first:] = matrix[:first, first:].T, corner
         return matrix
 
+    def prior_information(self, block: Cases) -> Floats:
+        """The coefficients' information if the classes were seen. With the intercept, the shares' derivatives."""
+        return logit_information(self.estimate.priors(block), block.x[: self.estimate.n_terms], block.w)
+
     def _information_sums(self, block: Cases) -> "_Sums":
         estimate = self.estimate
         k, d, n_cells = estimate.n_classes, estimate.n_terms, estimate.n_cells
@@ -172,7 +176,7 @@ class Parameters:
             mixed,
             products[:, :, 0].sum(axis=1),
             logit_information(posterior, terms, block.w),
-            logit_information(estimate.priors(block), terms, block.w),
+            self.prior_information(block),
         )
 
     def _is_nothing(self, probs: Floats, shares: Floats | float) -> Bools:

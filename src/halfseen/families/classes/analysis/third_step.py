@@ -132,9 +132,7 @@ class ThirdStep:
     def _counts_by_score(self) -> Floats:
         """Classes × classes × parameters: how the classification table moves with the first step's score."""
         blocks = self.survey.patterns.blocks.map(Cases.around)
-        return (
-            blocks.sum(partial(_count_slopes, self.parameters)) @ self.parameters.observed(blocks)[0].matrix
-        )
+        return blocks.sum(partial(_count_slopes, self.parameters)) @ self.parameters.observed(blocks).matrix
 
 
 def _added(blocks: Source[Cases], sums: Callable[[Cases], tuple[Floats, Floats]]) -> list[Floats]:
