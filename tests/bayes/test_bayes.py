@@ -206,6 +206,21 @@ def test_batches_add_up_to_one_fit(kind, seed, smoothing):
     np.testing.assert_allclose(model.predict_proba(X), whole, atol=1e-8)
 
 
+def test_a_first_batch_of_ones_does_not_make_counts_binary():
+    X, y = naive.draw("counts", 0)
+    X[:5] = X[:5] > 0
+    rows = sparse.csr_array(X)
+    model = hs.NaiveBayes().partial_fit(rows[:5], y[:5]).partial_fit(rows[5:], y[5:])
+    np.testing.assert_allclose(model.predict_proba(rows), hs.NaiveBayes().fit(rows, y).predict_proba(rows))
+    with pytest.raises(hs.InputError, match="features="):
+        hs.NaiveBayes().partial_fit(X[:5], y[:5]).partial_fit(X[5:], y[5:])
+
+
+def test_one_label_for_each_class_is_enough_to_start():
+    X, y = naive.draw("binary", 0, 500, 40)
+    assert hs.NaiveBayes(unlabelled=-1).fit(X, np.where(np.arange(500) < 3, y, -1)).score(X, y) > 0.95
+
+
 def test_batches_of_text_extend_the_vocabulary(tmp_path):
     X, y = pl.DataFrame({"note": ["win cash", "see you", "cash prize", "you at noon"]}), ["s", "h", "s", "h"]
     add_one(text="note").partial_fit(X[:1], y[:1], classes=["h", "s"]).save(tmp_path / "m")

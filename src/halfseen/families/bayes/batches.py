@@ -9,7 +9,7 @@ import numpy as np
 
 from halfseen.arrays import Ints
 from halfseen.data.labels import Label
-from halfseen.data.sparse import SparseRows
+from halfseen.data.sparse import Census, SparseRows, SparseTable
 from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError
 from halfseen.families.bayes.blocks import Block
@@ -23,13 +23,13 @@ _LEAST_TUNING_ROWS = 200
 
 
 def with_batch(
-    fit: BayesFit, recent: Block | None, table: Table, label: Label, plan: Plan
+    fit: BayesFit, recent: Block | None, table: Table, label: Label, plan: Plan, is_guessed: bool
 ) -> tuple[BayesFit, Block | None]:
     """The fit with this table added, and the latest rows, on which the smoothing is chosen anew.
 
-    `label` has the classes of both.
+    `label` has the classes of both. `is_guessed` says that the user has not named the kind of features.
     """
-    features = widened(fit.features, table)
+    features = widened(_as_counts_if_need_be(fit, table) if is_guessed else fit.features, table)
     check_size(len(label.classes), features.layout)
     batch = Block.stacked(list(features.apply(table, partial(_block, label))))
     if (batch.codes < 0).any():
@@ -48,6 +48,23 @@ def with_batch(
     history = {"n_unlabelled": fit.n_unlabelled, "unlabelled_weight": fit.unlabelled_weight}
     n_labelled = fit.n_labelled + float(batch.weights.sum())
     return replace(grown, smoothing=plan.smoothing, n_labelled=n_labelled, **history), recent  # type: ignore[arg-type]
+
+
+def _as_counts_if_need_be(fit: BayesFit, table: Table) -> Features:
+    """The earlier batches may have held only 0s and 1s by chance. Their counts are the same either way."""
+    features = fit.features
+    if features.kind != "binary" or table.pieces.sum(partial(_census, features)).is_binary:
+        return features
+    if not isinstance(table, SparseTable) or fit.counts.cells.shape[1] > features.width:
+        raise InputError(
+            "The earlier batches held only 0s and 1s, but this one holds other values. Start again with "
+            'features="binary", "counts" or "categories".'
+        )
+    return replace(features, kind="counts")
+
+
+def _census(features: Features, piece: Piece) -> Census:
+    return features.numbers_of(piece).surveyed(piece.first_row)[1]
 
 
 def _block(label: Label, piece: Piece, rows: SparseRows) -> Block:

@@ -150,8 +150,8 @@ class Prior:
 
 
 def check_counts(*arrays: Floats) -> None:
-    if not all(array.min(initial=0) >= 0 and array.max(initial=0) < 1e200 for array in arrays):
-        raise InputError("The counts must be 0 or more, and below 1e200. Scale the values or weights down.")
+    if not all(array.min(initial=0) >= 0 and array.max(initial=0) < 1e100 for array in arrays):
+        raise InputError("The counts must be 0 or more, and below 1e100. Scale the values or weights down.")
 
 
 def check_size(n_classes: int, layout: Layout) -> None:

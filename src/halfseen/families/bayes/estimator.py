@@ -198,7 +198,9 @@ class NaiveBayes(BayesEstimator[BayesFit]):
         table = self._new_rows(X, sample_weight, beside)
         found = learn_label(table.pieces, beside.columns[0], None)[0]
         label = self._grown(old, [*declared, *found.classes], found.name)
-        self.result_, self._recent = with_batch(self.result_, self._recent, table, label, self._plan())
+        self.result_, self._recent = with_batch(
+            self.result_, self._recent, table, label, self._plan(), self.features == "auto"
+        )
         self.classes_ = _as_array(self.result_.label.classes)
         return self
 

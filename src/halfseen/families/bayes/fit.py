@@ -69,7 +69,8 @@ def fit_labelled(
     judge = None
     if held is not None and len(held) and len(label.classes) > 1:
         left_out = LeaveOneOut(layout, counts, held, held.codes[:, np.newaxis])
-        judge = partial(_judge, left_out, counts, held, fixed)
+        if left_out.has_classmates.any():  # else no row can be got right without itself
+            judge = partial(_judge, left_out, counts, held, fixed)
     prior, verdict = choose_prior(layout, smoothing, lambda: overall_rates(layout, counts.pooled()), judge)
     weight = verdict.weight if verdict else fixed or 1.0
     n_labelled = float(counts.sizes.sum())

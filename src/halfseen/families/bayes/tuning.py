@@ -10,7 +10,7 @@ import numpy as np
 from halfseen.arrays import Floats, Ints
 from halfseen.data.sparse import on_lanes
 from halfseen.families.bayes.blocks import Block
-from halfseen.families.bayes.counts import Counted, Layout, Logs, Prior, log_seen
+from halfseen.families.bayes.counts import Counted, Layout, Logs, Prior, check_counts, log_seen
 from halfseen.families.bayes.kernels import log_loss
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-3, 1.5  # of the evidence against the prior
@@ -41,6 +41,7 @@ class LeaveOneOut:
         self.layout, self.counts, self.rows, self.own = layout, counts, sample.rows(), own
         self.taken = sample.weights if (sample.weights % 1).any() else np.ones(len(sample))
         self.usual = float(self.taken.mean())
+        self.has_classmates = counts.sizes[own] > self.taken[:, np.newaxis] * (1 + 1e-9)
         self.unusual: tuple[Any, ...] | None = None
         if self.rows.values is not None or (self.taken != self.usual).any() or layout.n_words:
             self._note_unusual_entries()
@@ -57,6 +58,7 @@ class LeaveOneOut:
         rows, layout = self.rows, self.layout
         amounts, entry_rows = rows.amounts(), rows.entry_rows()
         removed = amounts * self.taken[entry_rows]
+        check_counts(amounts)
         self.lengths = np.bincount(entry_rows, amounts * (rows.indices < layout.n_words), len(rows))[
             :, np.newaxis
         ]
@@ -111,7 +113,7 @@ def calibrate(
     """The weight of the evidence with the least log-loss. `log_priors` is (rows ×) classes.
 
     Where the classes lie clearly apart, and `may_be_clear` agrees, it is the highest. Otherwise a few rows
-    may all be right by luck, so they are joined by half an imagined row that is clearly wrong.
+    may all be right by luck, so they are joined by up to half an imagined row that is clearly wrong.
     """
     each = np.arange(len(truth))
     margins = np.ascontiguousarray(evidence.T) - evidence[each, truth]
@@ -124,8 +126,9 @@ def calibrate(
     if fixed is None and total >= 10 and leads.min() > 0 and mean > _CLEAR_LEAD and may_be_clear():
         return Verdict(_MOST_WEIGHT, 0.0, evidence)
     if total <= _FEW_ROWS:
+        imagined = _IMAGINED_ROWS / (1 + weights[leads <= 0].sum() / 2)
         margins = np.hstack([margins, margins + max(1.5 * mean, 2 * spread) * is_rival])
-        priors, weights = np.hstack([priors, priors]), np.append(weights, weights * _IMAGINED_ROWS / total)
+        priors, weights = np.hstack([priors, priors]), np.append(weights, weights * imagined / total)
     rows = on_lanes(margins), on_lanes(priors), on_lanes(weights[np.newaxis] / total)[0]
     weight = _least_loss(*rows, 1 / (1 + abs(mean) / 3)) if fixed is None else fixed
     return Verdict(float(weight), log_loss(*rows, weight)[0], evidence)

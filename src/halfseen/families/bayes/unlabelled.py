@@ -17,12 +17,12 @@ from halfseen.families.bayes.kernels import best_classes, posteriors
 from halfseen.families.bayes.model import SemiSupervised
 from halfseen.families.bayes.tuning import Verdict, calibrate, looks_independent
 
-CANDIDATES = ((1.0, 30.0), (0.2, 60.0), (0.1, 3.0))
+CANDIDATES = ((1.0, 30.0), (0.2, 100.0), (0.1, 5.0))
 """Weights of an unlabelled row, each with a strength of the prior."""
 _FOLDS = 5
 _TRIAL = Settings(max_iter=12, tol=1e-6)
 _MOST_ROWS, _MOST_ENTRIES = 20_000, 1_000_000
-_NEUTRAL_CHANGE, _SLOPE, _LEAST_Z, _MOST_Z = 0.07, 1.6, -1.5, 1.3
+_NEUTRAL_CHANGE, _SLOPE, _LEAST_Z, _MOST_Z = 0.07, 1.8, -1.5, 2.4
 
 
 def run_em(

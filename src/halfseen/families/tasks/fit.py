@@ -143,7 +143,7 @@ def _fit_joint(features: Features, n_labels: int, blocks: Source[Block], plan: P
         held, classes = held.take(np.flatnonzero(classes >= 0)), classes[classes >= 0]
         if len(held) and len(counts.sizes) > 1:
             left_out = LeaveOneOut(layout, counts, held, classes[:, np.newaxis])
-            if (counts.sizes[classes] > left_out.taken + 1e-9).any():
+            if left_out.has_classmates.any():
                 judge = partial(_judge_combinations, left_out, held, plan.fixed_weight)
     rates = partial(in_few_steps, layout, overall_rates(layout, counts.pooled()))
     prior, verdict = choose_prior(layout, plan.smoothing, rates, judge)
@@ -166,7 +166,7 @@ def _judge_combinations(left_out: LeaveOneOut, held: Block, fixed: float | None,
     """A row that is alone in its combination cannot be got right without it, and has no say."""
     evidence, classes, sizes = left_out.log_likelihoods(prior), left_out.own[:, 0], left_out.counts.sizes
     others = sizes[classes] - left_out.taken
-    rows, lone = np.flatnonzero(others > 1e-9), np.flatnonzero(others <= 1e-9)
+    rows, lone = np.flatnonzero(left_out.has_classmates), np.flatnonzero(~left_out.has_classmates)
     priors = np.tile(np.log1p(sizes), (len(rows), 1))
     priors[np.arange(len(rows)), classes[rows]] = np.log1p(others[rows])
     verdict = calibrate(evidence[rows], priors, classes[rows], held.weights[rows], fixed)
