@@ -1,6 +1,6 @@
 """Latent classes on 5 and 50 million rows × 30 items from Parquet: on disk, and on Dask.
 
-The files take 0.6 GB, and a fit 5 GB of the temporary folder. HALFSEEN_SCALE names a folder to keep them in.
+The files take 0.5 GB. HALFSEEN_SCALE names a folder to keep them in.
 """
 
 import atexit
@@ -20,13 +20,14 @@ import polars as pl
 import psutil
 
 from benchmarks.harness import HALFSEEN, agree, duration, figure, timed
+from halfseen.data.cluster import Cluster
 from halfseen.data.files import open_table
 from halfseen.data.items import Selection
 from halfseen.data.sources import Memory
-from halfseen.data.workers import on_workers
+from halfseen.data.workers import client_for_files, on_workers
 from halfseen.em.climb import evaluate
 from halfseen.families.classes.model import Classes
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.prepared import Survey
 from halfseen.formats.tables import Reading
 
 ITEMS, CLASSES, FILE_ROWS, STARTS = 30, 8, 5_000_000, 8
@@ -73,15 +74,16 @@ def files(millions):
 
 
 def watched(*arguments):
-    """A command's seconds, its peak GiB of memory that no file backs, and what it prints. Linux."""
-    start, peak = time.perf_counter(), 0
+    """A command's seconds, its peak GiB of memory that no file backs and of temporary files, and its output. Linux."""
+    start, peak, used = time.perf_counter(), 0, [shutil.disk_usage(tempfile.gettempdir()).used]
     with subprocess.Popen([*HALFSEEN, *map(str, arguments)], stdout=subprocess.PIPE) as process:
         while process.poll() is None:
             memory = psutil.Process(process.pid).memory_info()
             peak = max(peak, memory.rss - memory.shared)
+            used.append(shutil.disk_usage(tempfile.gettempdir()).used)
             time.sleep(0.02)
         assert process.returncode == 0
-        return time.perf_counter() - start, peak / 2**30, process.stdout.read()
+        return time.perf_counter() - start, peak / 2**30, (max(used) - used[0]) / 2**30, process.stdout.read()
 
 
 def prepared(millions, threads=None):
@@ -94,9 +96,11 @@ def bench_commands():
     seconds = {}
     for millions in (5, 50):
         model = _folder() / "model"
-        seconds[millions], peak, printed = watched("fit", "classes", files(millions), *FIT, "--out", model)
+        seconds[millions], peak, room, printed = watched(
+            "fit", "classes", files(millions), *FIT, "--out", model
+        )
         assert json.loads(printed)["n_rows"] == millions * 10**6
-        text = f"{duration(seconds[millions])}, {peak:.2f} GiB unmapped"
+        text = f"{duration(seconds[millions])}, {peak:.2f} GiB unmapped, {room:.1f} GiB on disk"
         figure(f"fit {millions} million rows, 10 iterations", text, "1.5 GiB", peak < 1.5)
     growth = seconds[50] / seconds[5]
     figure("ten times the rows", f"{growth:.1f}× the time", "10×", growth <= 10)
@@ -106,7 +110,7 @@ def bench_predict():
     model, out = _folder() / "model", _folder() / "classes.parquet"
     watched("fit", "classes", files(5), *FIT, "--out", model)
     for millions in (5, 50):
-        seconds, peak, _ = watched("predict", model, files(millions), "--out", out)
+        seconds, peak, _, _ = watched("predict", model, files(millions), "--out", out)
         assert pl.scan_parquet(out).select(pl.len()).collect().item() == millions * 10**6
         figure(f"predict {millions} million rows to Parquet", f"{duration(seconds)}, {peak:.2f} GiB unmapped")
     out.unlink()
@@ -145,3 +149,13 @@ def bench_workers(millions=20):
     figure(
         f"a task's messages with {STARTS} starts", f"{sent / 1e3:.0f} kB out, {received / 1e3:.0f} kB back"
     )
+
+
+def bench_scheduler(tasks=300):
+    """What a pass costs besides the rows, with as many tasks as a billion rows make on 100 workers."""
+    message = np.zeros((STARTS, CLASSES * (1 + 4 * ITEMS)))
+    with on_workers(2, None, threads=1):
+        bundles = Cluster.of(client_for_files.get(), range(tasks), 1, int)
+        seconds, total = timed(lambda: bundles.sum(functools.partial(np.add, message)), 5)
+    agree("the sum", total, sum(range(tasks)))
+    figure(f"a round trip of {tasks} tasks, {message.nbytes / 1e3:.0f} kB each way", duration(seconds))

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from halfseen.em.checkpoint import checkpoint as checkpoint
     from halfseen.errors import InputError as InputError
     from halfseen.families.bayes.estimator import NaiveBayes as NaiveBayes
-    from halfseen.families.classes.comparing import compare_classes as compare_classes
-    from halfseen.families.classes.estimator import LatentClass as LatentClass
+    from halfseen.families.classes.estimator.latent_class import LatentClass as LatentClass
+    from halfseen.families.classes.estimator.study import compare_classes as compare_classes
     from halfseen.families.clusters.estimator import KMedoids as KMedoids
     from halfseen.families.kinds import load as load
     from halfseen.families.networks.estimator import BayesianNetwork as BayesianNetwork
@@ -37,10 +37,10 @@ _HOMES = {
     "NaiveBayes": "families.bayes.estimator",
     "KMedoids": "families.clusters.estimator",
     "NoisyOr": "families.noisy_or.estimator",
-    "LatentClass": "families.classes.estimator",
+    "LatentClass": "families.classes.estimator.latent_class",
     "Recommender": "families.recommender.estimator",
     "checkpoint": "em.checkpoint",
-    "compare_classes": "families.classes.comparing",
+    "compare_classes": "families.classes.estimator.study",
     "example": "data.files",
     "factorize": "graphs.factorization",
     "load": "families.kinds",

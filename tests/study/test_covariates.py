@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import halfseen as hs
-from halfseen.families.classes.regression_kernels import log_priors, posterior_sums
+from halfseen.families.classes.covariates.kernels import log_priors, posterior_sums
 from tests.study import naive
 
 SLOPES = [[0, 0], [0.8, -0.4]]

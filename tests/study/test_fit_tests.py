@@ -8,7 +8,7 @@ from scipy import stats
 import halfseen as hs
 from halfseen.families.classes.analysis.estimate import Estimate
 from halfseen.families.classes.analysis.resampling import Simulator, gathered
-from halfseen.families.classes.cases import codes_of
+from halfseen.families.classes.survey.cases import codes_of
 from tests.study import naive
 
 

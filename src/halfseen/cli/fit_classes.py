@@ -8,7 +8,7 @@ from halfseen.errors import InputError
 from halfseen.families.classes.analysis.assess import Assessor
 from halfseen.families.classes.fit import MOST_CLASSES, compare, fit_classes
 from halfseen.families.classes.starting_files import read_starting_values, read_titles
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.prepared import Survey
 
 
 def command(

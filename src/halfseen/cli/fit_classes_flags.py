@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from halfseen.cli.options import Names
 from halfseen.families.classes.analysis.assess import REPLICATE_STARTS, REPLICATES, Requests
-from halfseen.families.classes.survey import Roles
+from halfseen.families.classes.survey.prepared import Roles
 
 
 @Parameter(name="*", group="Covariates, outcomes and survey design")

@@ -1,8 +1,8 @@
 from halfseen.cli.options import ChosenK, ModelPath, Names
 from halfseen.cli.output import FitOutputFlags
 from halfseen.errors import InputError
+from halfseen.families.classes.comparison import Comparison
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.study import Comparison
 from halfseen.families.kinds import load_result
 
 

@@ -29,10 +29,14 @@ KINDS = {
         "recommender.estimator:Recommender",
     ),
     "latent class": Kind(
-        "classes.result:ClassFit", "classes.report:describe", "classes.estimator:LatentClass"
+        "classes.result:ClassFit",
+        "classes.report.describe:describe",
+        "classes.estimator.latent_class:LatentClass",
     ),
     "class study": Kind(
-        "classes.study:Comparison", "classes.report:describe_study", "classes.comparing:Study"
+        "classes.comparison:Comparison",
+        "classes.report.describe:describe_study",
+        "classes.estimator.study:Study",
     ),
     "clusters": Kind("clusters.result:ClusterFit", "clusters.report:describe", "clusters.estimator:KMedoids"),
     "naive Bayes": Kind("bayes.result:BayesFit", "bayes.report:describe", "bayes.estimator:NaiveBayes"),

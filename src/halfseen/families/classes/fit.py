@@ -18,12 +18,12 @@ from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, note
 from halfseen.families.classes.analysis.estimate import Estimate, model_for
 from halfseen.families.classes.analysis.third_step import Assignment
+from halfseen.families.classes.comparison import Comparison, unidentified_error
+from halfseen.families.classes.covariates.membership import Membership
 from halfseen.families.classes.identification import is_identified
-from halfseen.families.classes.membership import Membership
 from halfseen.families.classes.model import Classes
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.study import Comparison, unidentified_error
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.prepared import Survey
 
 MOST_CLASSES = 200
 _STARTS_IF_UNIDENTIFIED = 8  # such a K cannot be chosen, so it gets no search

@@ -82,7 +82,7 @@ def sweep(
     cells = lanes.aligned_zeros((packing.first_cells[-1] + 1) * WIDTH)
     log_likelihood = np.zeros(n_runs)
     in_logs = row_logs.size > 0 or packing.first_cells[-1] > _MOST_CELLS_FOR_PRODUCTS
-    first_run = np.int64(0)
+    first_run = 0
     while first_run < n_runs:
         stop_run = min(first_run + together, n_runs)
         first_lane, stop_lane = first_run * n_classes, stop_run * n_classes

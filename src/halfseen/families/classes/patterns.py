@@ -14,7 +14,7 @@ from halfseen.data.sources import Memory, Source
 from halfseen.data.tally import Tally
 from halfseen.families.classes.kernels import NOTHING, Packing, pack, sweep
 
-_ENTRY_COST = 2.5  # of building and emptying one table entry, in look-ups
+_ENTRY_COST = 1.8  # of building and emptying one table entry, in look-ups
 _SLOW_ENTRIES = 100_000  # tables with this many in all have left the near caches, and look-ups cost double
 
 
@@ -127,7 +127,7 @@ def grouped(sizes: tuple[int, ...], most_entries: int) -> Packing:
 def _collapse_tally(coding: Coding, packing: Packing, tallied: Tally) -> Rows:
     """A row without any answer adds nothing to the likelihood, and goes."""
     packed, weights = collapse(pack(coding.recode(tallied).codes, packing), tallied.weights)
-    return Rows.of(*only(packed.any(axis=0), packed, weights))
+    return Rows.of(*only(np.asarray(packed.any(axis=0)), packed, weights))
 
 
 def _unpadded(rows: Rows) -> tuple[Ints, Floats]:

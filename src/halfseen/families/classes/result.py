@@ -18,12 +18,12 @@ from halfseen.data.tally import BLANK
 from halfseen.em import simplex
 from halfseen.em.search import Record
 from halfseen.errors import InputError, check_number, counted, note
-from halfseen.families.classes.design import Sampling
+from halfseen.families.classes.analysis.findings import Errors, Findings
+from halfseen.families.classes.covariates.membership import Membership
 from halfseen.families.classes.draws import draw_answers
-from halfseen.families.classes.findings import Errors, Findings
 from halfseen.families.classes.identification import count_parameters, is_identified
-from halfseen.families.classes.membership import Membership
 from halfseen.families.classes.patterns import posteriors
+from halfseen.families.classes.survey.design import Sampling
 from halfseen.families.result import Result, reading_for
 from halfseen.formats.output import PathLike
 from halfseen.formats.tables import Reading
@@ -159,7 +159,7 @@ class ClassFit(Result):
         }
 
     def facts(self) -> dict[str, Any]:
-        from halfseen.families.classes.tables import further_facts
+        from halfseen.families.classes.analysis.tables import further_facts
 
         return {
             **self.figures(),

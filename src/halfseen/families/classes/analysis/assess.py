@@ -14,14 +14,14 @@ from halfseen.errors import InputError, check_number, counted, suggestion
 from halfseen.families.classes.analysis import bootstrap, diagnostics
 from halfseen.families.classes.analysis.errors import analytic_errors, marked
 from halfseen.families.classes.analysis.estimate import Estimate
+from halfseen.families.classes.analysis.findings import Distal, Errors, Findings, Goodness, Method, RatioTest
 from halfseen.families.classes.analysis.information import Parameters
 from halfseen.families.classes.analysis.third_step import Assignment, ThirdStep
-from halfseen.families.classes.findings import Distal, Errors, Findings, Goodness, Method, RatioTest
+from halfseen.families.classes.comparison import Comparison
 from halfseen.families.classes.fit import fit_quietly
 from halfseen.families.classes.patterns import Rows
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.study import Comparison
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.prepared import Survey
 
 REPLICATES, REPLICATE_STARTS = 199, 20
 MOST_REPLICATES = 100_000

@@ -11,15 +11,15 @@ from halfseen.em.settings import Settings
 from halfseen.families.classes.analysis.diagnostics import complete_rows, complete_table, misfit
 from halfseen.families.classes.analysis.errors import coefficient_spread, marked
 from halfseen.families.classes.analysis.estimate import ClassModel, Estimate, model_for
+from halfseen.families.classes.analysis.findings import Errors, Goodness, RatioTest, Spread
 from halfseen.families.classes.analysis.information import Inverse, Parameters, invert, logit_information
 from halfseen.families.classes.analysis.replicates import Batch, in_batches
 from halfseen.families.classes.analysis.resampling import Simulator, gathered, resampled
 from halfseen.families.classes.analysis.third_step import Assignment
-from halfseen.families.classes.cases import Cases
-from halfseen.families.classes.findings import Errors, Goodness, RatioTest, Spread
 from halfseen.families.classes.patterns import Rows
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.cases import Cases
+from halfseen.families.classes.survey.prepared import Survey
 
 _PRECISION = 1e-4  # of a replicate's log-likelihood
 _TIE = 1e-3

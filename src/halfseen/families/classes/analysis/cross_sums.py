@@ -14,9 +14,9 @@ from halfseen.arrays import Floats, Ints
 from halfseen.compiled import lanes
 from halfseen.compiled.jit import exact_kernel
 from halfseen.compiled.lanes import WIDTH, load, store
-from halfseen.families.classes.cases import codes_of
 from halfseen.families.classes.kernels import Packing, pack
 from halfseen.families.classes.patterns import Rows, grouped
+from halfseen.families.classes.survey.cases import codes_of
 
 _MOST_ENTRIES = 729  # of a table that stays in the nearest cache
 _ROWS_PER_ENTRY = 4  # with fewer, emptying the table costs more than filling it

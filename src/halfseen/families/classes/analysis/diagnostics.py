@@ -12,12 +12,12 @@ from halfseen.data.sources import Source
 from halfseen.data.tally import BLANK
 from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.estimate import Estimate
-from halfseen.families.classes.cases import Cases, codes_of
-from halfseen.families.classes.findings import Goodness
+from halfseen.families.classes.analysis.findings import Goodness
 from halfseen.families.classes.kernels import Packing
 from halfseen.families.classes.patterns import Rows
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.cases import Cases, codes_of
+from halfseen.families.classes.survey.prepared import Survey
 
 _LEAST_ROWS_PER_CELL = 5
 

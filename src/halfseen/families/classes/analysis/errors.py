@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from halfseen.arrays import Floats
+from halfseen.families.classes.analysis.findings import Errors, Method, Spread, errors_from
 from halfseen.families.classes.analysis.information import Inverse, Parameters, invert
 from halfseen.families.classes.analysis.scores import Explicit, Scores, variance_of_total
-from halfseen.families.classes.cases import Cases
-from halfseen.families.classes.findings import Errors, Method, Spread, errors_from
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.cases import Cases
+from halfseen.families.classes.survey.prepared import Survey
 
 
 def analytic_errors(parameters: Parameters, survey: Survey, method: Method) -> Errors:

@@ -7,13 +7,13 @@ import numpy as np
 
 from halfseen.arrays import Floats, Ints
 from halfseen.em.climb import Run
-from halfseen.families.classes.cases import Cases
+from halfseen.families.classes.covariates.membership import log_softmax
+from halfseen.families.classes.covariates.model import Regression
 from halfseen.families.classes.kernels import Packing
-from halfseen.families.classes.membership import log_softmax
 from halfseen.families.classes.model import Classes
-from halfseen.families.classes.regression import Regression
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.cases import Cases
+from halfseen.families.classes.survey.prepared import Survey
 
 _OFF_BOUNDARY = 1e-3
 

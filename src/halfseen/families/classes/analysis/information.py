@@ -18,7 +18,7 @@ from halfseen.arrays import Bools, Floats, Ints
 from halfseen.data.sources import Source
 from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.estimate import Estimate
-from halfseen.families.classes.cases import Cases
+from halfseen.families.classes.survey.cases import Cases
 
 _BOUNDARY_ROWS, _BOUNDARY_PROBABILITY = 0.02, 1e-3  # below both, an estimate is on its way to 0
 _FLAT = 1e-7  # less than this share of the complete data's information is none

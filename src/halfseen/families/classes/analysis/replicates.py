@@ -15,7 +15,7 @@ from halfseen.em.climb import Run
 from halfseen.em.contract import Model, Statistics
 from halfseen.em.search import best_of_teams
 from halfseen.em.settings import Settings
-from halfseen.families.classes.cases import Cases
+from halfseen.families.classes.survey.cases import Cases
 
 _BATCH_CELLS = 1 << 21  # of weights and parameters, over the runs that climb together
 

@@ -11,11 +11,11 @@ from halfseen.data.tally import BLANK
 from halfseen.errors import InputError
 from halfseen.families.classes.analysis.estimate import Estimate
 from halfseen.families.classes.analysis.replicates import Batch
-from halfseen.families.classes.cases import Cases, codes_of
-from halfseen.families.classes.design import Design
 from halfseen.families.classes.draws import draw_answers, draw_categories
 from halfseen.families.classes.kernels import pack
 from halfseen.families.classes.patterns import Rows
+from halfseen.families.classes.survey.cases import Cases, codes_of
+from halfseen.families.classes.survey.design import Design
 
 MOST_ROWS = 2_000_000
 

@@ -10,9 +10,9 @@ from halfseen.arrays import Floats, Ints
 from halfseen.data.tally import BLANK
 from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.information import Parameters, crossed, pair_number
-from halfseen.families.classes.cases import Cases
-from halfseen.families.classes.design import Design, Part
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.cases import Cases
+from halfseen.families.classes.survey.design import Design, Part
+from halfseen.families.classes.survey.prepared import Survey
 
 
 class Scores:

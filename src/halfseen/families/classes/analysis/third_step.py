@@ -18,6 +18,7 @@ from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.diagnostics import classification
 from halfseen.families.classes.analysis.errors import coefficient_spread
 from halfseen.families.classes.analysis.estimate import Estimate
+from halfseen.families.classes.analysis.findings import Distal, Spread
 from halfseen.families.classes.analysis.information import (
     Inverse,
     Parameters,
@@ -27,15 +28,14 @@ from halfseen.families.classes.analysis.information import (
     logit_information,
 )
 from halfseen.families.classes.analysis.scores import Explicit, Scores, variance_of_total
-from halfseen.families.classes.cases import Cases
-from halfseen.families.classes.findings import Distal, Spread
+from halfseen.families.classes.covariates.membership import log_softmax
+from halfseen.families.classes.covariates.model import Regression
 from halfseen.families.classes.kernels import pack
-from halfseen.families.classes.membership import log_softmax
 from halfseen.families.classes.model import Classes
 from halfseen.families.classes.patterns import packing_for
-from halfseen.families.classes.regression import Regression
-from halfseen.families.classes.survey import Survey
-from halfseen.families.classes.variables import Variable
+from halfseen.families.classes.survey.cases import Cases
+from halfseen.families.classes.survey.prepared import Survey
+from halfseen.families.classes.survey.variables import Variable
 
 _SETTINGS = Settings(tol=1e-13)
 _SINGULAR = 1e-6

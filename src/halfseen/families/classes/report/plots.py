@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from halfseen.arrays import Floats
-from halfseen.families.classes.membership import log_softmax
+from halfseen.families.classes.comparison import Comparison
+from halfseen.families.classes.covariates.membership import log_softmax
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.study import Comparison
 from halfseen.report.style import COLOURS, INK, new_figure, shortened
 
 _ROW_INCHES = 0.17

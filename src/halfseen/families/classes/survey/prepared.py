@@ -13,12 +13,12 @@ from halfseen.data.items import Selection, learn_coding
 from halfseen.data.sources import Source
 from halfseen.data.table import Piece, Table, checked_weights
 from halfseen.errors import InputError, counted, listing, note
-from halfseen.families.classes.cases import Cases
-from halfseen.families.classes.design import Design, Sampling
+from halfseen.families.classes.covariates.membership import Terms
 from halfseen.families.classes.kernels import Packing, pack
-from halfseen.families.classes.membership import Terms
 from halfseen.families.classes.patterns import Patterns, Rows, as_patterns, packing_for
-from halfseen.families.classes.variables import Variable, learn_variables
+from halfseen.families.classes.survey.cases import Cases
+from halfseen.families.classes.survey.design import Design, Sampling
+from halfseen.families.classes.survey.variables import Variable, learn_variables
 
 
 @dataclass(frozen=True)

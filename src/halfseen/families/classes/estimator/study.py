@@ -7,13 +7,13 @@ from typing import Any, Self
 from halfseen.data.frames import in_library, library_of
 from halfseen.errors import InputError
 from halfseen.families.classes.analysis.assess import Assessor, Requests
-from halfseen.families.classes.estimator import LatentClass
-from halfseen.families.classes.findings import Findings
+from halfseen.families.classes.analysis.findings import Findings
+from halfseen.families.classes.comparison import Comparison
+from halfseen.families.classes.estimator.beside import ROLES
+from halfseen.families.classes.estimator.inference import split_requests
+from halfseen.families.classes.estimator.latent_class import LatentClass
 from halfseen.families.classes.fit import compare
-from halfseen.families.classes.inference import split_requests
-from halfseen.families.classes.inputs import ROLES
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.study import Comparison
 from halfseen.families.presentation import Presentable
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from halfseen.data.frames import as_piece, as_series, is_lazy, is_pandas, types_of
 from halfseen.errors import InputError, counted, listing, note
-from halfseen.families.classes.survey import Roles
+from halfseen.families.classes.survey.prepared import Roles
 
 _STEMS = {"covariates": "x", "distal": "y"}
 _DESIGN = ("survey_weights", "strata", "cluster")

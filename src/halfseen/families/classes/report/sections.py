@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from halfseen.errors import counted
-from halfseen.families.classes import tables
-from halfseen.families.classes.findings import Errors, Findings, Goodness
+from halfseen.families.classes.analysis import tables
+from halfseen.families.classes.analysis.findings import Errors, Findings, Goodness
 from halfseen.families.classes.result import ClassFit
 from halfseen.report.document import Grid, Part, Plot, Text
 
@@ -23,7 +23,7 @@ _TESTS = {"Wald": ".2f", "p": "p"}
 
 
 def draw(name: str, *arguments: Any) -> Any:
-    from halfseen.families.classes import plots
+    from halfseen.families.classes.report import plots
 
     return getattr(plots, name)(*arguments)
 

@@ -13,12 +13,12 @@ from halfseen.data.items import Selection
 from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER, TOL
 from halfseen.families.classes.analysis.assess import Assessor
+from halfseen.families.classes.covariates.membership import Membership
+from halfseen.families.classes.estimator.beside import Beside
+from halfseen.families.classes.estimator.inference import Inference
 from halfseen.families.classes.fit import Init, fit_classes
-from halfseen.families.classes.inference import Inference
-from halfseen.families.classes.inputs import Beside
-from halfseen.families.classes.membership import Membership
 from halfseen.families.classes.result import ClassFit, Inferred
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.prepared import Survey
 from halfseen.families.estimator import as_seed, by_partition
 from halfseen.families.presentation import ByColumn
 

@@ -10,7 +10,7 @@ from halfseen.arrays import Floats
 from halfseen.data.sources import Source
 from halfseen.data.table import Piece
 from halfseen.errors import InputError, listing
-from halfseen.families.classes.variables import Variable, term_positions, term_values, terms_of
+from halfseen.families.classes.survey.variables import Variable, term_positions, term_values, terms_of
 
 MOST_TERMS = 200
 _COLLINEAR = 1e-13  # the least eigenvalue of the terms' correlations that is more than rounding

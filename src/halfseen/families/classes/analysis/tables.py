@@ -9,7 +9,7 @@ import polars as pl
 
 from halfseen.arrays import Floats
 from halfseen.data.coding import append_columns
-from halfseen.families.classes.findings import (
+from halfseen.families.classes.analysis.findings import (
     Distal,
     Errors,
     Findings,
@@ -19,7 +19,7 @@ from halfseen.families.classes.findings import (
     interval,
     probability_interval,
 )
-from halfseen.families.classes.membership import Membership
+from halfseen.families.classes.covariates.membership import Membership
 from halfseen.families.classes.result import ClassFit
 
 LEVEL = 0.95

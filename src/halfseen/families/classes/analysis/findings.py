@@ -8,7 +8,7 @@ import numpy as np
 
 from halfseen.arrays import Bools, Floats
 from halfseen.errors import InputError, check_number
-from halfseen.families.classes.variables import Variable
+from halfseen.families.classes.survey.variables import Variable
 
 Method = Literal["hessian", "sandwich", "scores", "bootstrap"]
 

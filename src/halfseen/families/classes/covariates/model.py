@@ -13,11 +13,11 @@ from halfseen.arrays import Floats
 from halfseen.data.sources import Source
 from halfseen.em.contract import Model, Statistics
 from halfseen.errors import InputError
-from halfseen.families.classes.cases import Cases
+from halfseen.families.classes.covariates.kernels import log_priors, posterior_sums
+from halfseen.families.classes.covariates.membership import log_softmax
 from halfseen.families.classes.kernels import NOTHING, sweep
-from halfseen.families.classes.membership import log_softmax
 from halfseen.families.classes.model import Classes
-from halfseen.families.classes.regression_kernels import log_priors, posterior_sums
+from halfseen.families.classes.survey.cases import Cases
 
 MOST_COEFFICIENTS = 1000
 _CACHED_CELLS = 1 << 15  # of the priors of runs that pass together

@@ -9,13 +9,13 @@ import numpy as np
 from halfseen.arrays import Floats
 from halfseen.data.frames import in_library
 from halfseen.errors import InputError, note
-from halfseen.families.classes import tables
+from halfseen.families.classes.analysis import tables
 from halfseen.families.classes.analysis.assess import REPLICATE_STARTS, REPLICATES, Assessor, Requests
 from halfseen.families.classes.analysis.estimate import Estimate
-from halfseen.families.classes.findings import Errors, Findings, Goodness, RatioTest, against_first
-from halfseen.families.classes.inputs import Beside
+from halfseen.families.classes.analysis.findings import Errors, Findings, Goodness, RatioTest, against_first
+from halfseen.families.classes.estimator.beside import Beside
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.survey import Survey
+from halfseen.families.classes.survey.prepared import Survey
 from halfseen.families.estimator import EMEstimator
 from halfseen.families.kinds import describe
 from halfseen.families.presentation import ByColumn

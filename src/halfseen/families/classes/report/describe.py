@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from halfseen.errors import counted
-from halfseen.families.classes import sections
-from halfseen.families.classes.findings import Findings
+from halfseen.families.classes.analysis.findings import Findings
+from halfseen.families.classes.analysis.tables import profile_table
+from halfseen.families.classes.comparison import Comparison
+from halfseen.families.classes.report import sections
 from halfseen.families.classes.result import ClassFit
-from halfseen.families.classes.study import Comparison
-from halfseen.families.classes.tables import profile_table
 from halfseen.report.convergence import convergence_plot, convergence_text
 from halfseen.report.document import Document, Grid, Part, Plot, Text
 

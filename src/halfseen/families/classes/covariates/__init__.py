@@ -1,0 +1,1 @@
+"""Classes whose shares depend on covariates."""

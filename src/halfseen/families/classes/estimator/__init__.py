@@ -1,0 +1,1 @@
+"""The Python face: `LatentClass`, what it infers, and `compare_classes`."""

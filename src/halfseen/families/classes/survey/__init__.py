@@ -1,0 +1,1 @@
+"""A table made ready for fitting, with the columns that are not items: covariates, outcomes and the design."""
