@@ -86,7 +86,12 @@ def best_of_teams(
         starts = _warmed(model, source, starts, settings, rng, _WEAKEST_FOR_STARTS)
     runs = climb(model, source, starts, settings, teams=np.arange(n_teams).repeat(n_starts))
     teams = (runs[first : first + n_starts] for first in range(0, len(runs), n_starts))
-    return [max(team, key=lambda run: run.objective) for team in teams]
+    return [_leader(team) for team in teams]
+
+
+def _leader(runs: list[Run]) -> Run:
+    """A run that was dropped for having joined the leader must not pass it by rounding."""
+    return max(runs, key=lambda run: run.objective + (1e-12 * abs(run.objective) if run.converged else 0.0))
 
 
 def _warmed(
@@ -175,7 +180,7 @@ class _Search(Generic[Block]):
                 batch = _warmed(self.model, self.source, batch, self.settings, self.rng, weakest)
             runs = climb(self.model, self.source, batch, self.settings, self.objective)
             self.spent += self.pass_work * sum(len(run.history) + len(_FADING) for run in runs)
-            leader = max(runs, key=lambda run: run.objective)
+            leader = _leader(runs)
             if leader.objective > self.objective or self.objective == -np.inf:
                 self.best, self.objective = leader, leader.objective
             objectives += [run.objective for run in runs]
