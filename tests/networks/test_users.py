@@ -141,3 +141,10 @@ def test_query_reads_other_encodings(run, tmp_path):
     text = "network n {} variable A { type discrete [2] { да, нет }; } probability (A) { table 0.25, 0.75; }"
     (tmp_path / "n.bif").write_text(text, encoding="koi8-r")
     assert "нет" in run("query", tmp_path / "n.bif", "A", "--encoding", "koi8-r").out
+
+
+@pytest.mark.filterwarnings("error")
+def test_pandas_does_not_warn_when_many_nodes_are_added():
+    rows = pd.DataFrame({"n0": [0, 2]}, index=[7, 7])
+    filled = naive.estimator_of(naive.chain(120)).impute(rows)
+    assert (filled.shape, filled.index.tolist(), filled["n0"].tolist()) == ((2, 120), [7, 7], [0, 2])

@@ -135,8 +135,12 @@ def is_lazy(X: Any) -> bool:
 
 
 def types_of(X: Any) -> Any:
-    """X, or for Dask a frame or an array of the same types without any rows."""
-    return X._meta if is_lazy(X) else X
+    """X, or for a Dask frame a pandas one of the same types without any rows."""
+    if not (is_lazy(X) and is_pandas(X._meta)):
+        return X
+    from dask.dataframe.utils import strip_unknown_categories
+
+    return strip_unknown_categories(X._meta)
 
 
 def library_of(X: Any) -> str:
@@ -162,11 +166,10 @@ def filled_like(X: Any, frames: Iterable[pl.DataFrame]) -> Any:
     result = X.copy()
     labels = {str(label): label for label in X.columns}
     for name in filled.columns:
-        if name not in labels:
-            result[name] = filled[name].to_numpy()
-        elif (blank := X[labels[name]].isna().to_numpy()).any():
+        if name in labels and (blank := X[labels[name]].isna().to_numpy()).any():
             result[labels[name]] = _filled_column(X[labels[name]], blank, filled[name].to_numpy())
-    return result
+    added = [name for name in filled.columns if name not in labels]
+    return sys.modules["pandas"].concat([result, filled[added]], axis=1) if added else result
 
 
 def _filled_column(column: Any, blank: NDArray[np.bool_], values: NDArray[Any]) -> Any:
