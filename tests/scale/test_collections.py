@@ -151,6 +151,8 @@ def test_the_kind_of_features_does_not_depend_on_the_first_partition():
 def test_declared_categories_are_states(client):
     X = pd.DataFrame({"a": pd.Categorical(["z", "x"] * 10, ["z", "y", "x"]), "b": [0, 1, 1, 1] * 5})
     assert hs.BayesianNetwork([("a", "b")]).fit(cut(X)).states("a") == ["z", "y", "x"]
+    unknown = cut(X.astype({"a": str})).astype({"a": "category"})
+    assert hs.BayesianNetwork([("a", "b")]).fit(unknown).states("a") == ["x", "z"]
 
 
 def test_a_fit_outlives_its_client(cluster, cases, tmp_path, caplog):

@@ -91,7 +91,6 @@ def test_a_killed_worker_changes_nothing(client, survey, at_pass):
 
 def test_a_lost_scheduler_and_one_without_workers(run, survey, at_pass, monkeypatch, tmp_path):
     survey.write_csv("survey.csv")
-    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 3)
     quiet = {"stderr": subprocess.DEVNULL, "env": os.environ | {"TMPDIR": str(tmp_path)}}
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     with started(
@@ -110,6 +109,8 @@ def test_a_lost_scheduler_and_one_without_workers(run, survey, at_pass, monkeypa
     assert (lost.err.count("\n"), lost.out) == (1, "")
     assert Path("c").exists()
     assert not Path("m").exists()
+    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.3)
+    assert f"No Dask scheduler answers at {address!r}" in run(*fit, code=2).err
 
 
 @contextmanager

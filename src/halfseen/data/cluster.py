@@ -55,10 +55,10 @@ class Cluster(Source[Block]):
         return Cluster(self.client, self.bundles, origins)
 
     def expand(self, function: Callable[[Block], Sequence[Outcome]]) -> "Cluster[Outcome]":
-        return Cluster(self.client, list(self._tasks(_expanded, function)), self.origins)
+        return Cluster(self.client, self._on_all(_expanded, function), self.origins)
 
     def gather(self, function: Callable[[Block], Outcome]) -> Iterator[Outcome]:
-        tasks = self._tasks(_gathered, function)
+        tasks = map(partial(self._submit, _gathered, _Parcel(function)), self.bundles)
         with _connected(self.client):
             ahead = deque(islice(tasks, 1 + len(_places(self.client))))
         while ahead:
@@ -67,7 +67,7 @@ class Cluster(Source[Block]):
 
     def sum(self, function: Callable[[Block], Outcome]) -> Outcome:
         """One round trip. The tree has a fixed shape, so the bits do not depend on who computed what."""
-        sums = list(self._tasks(_summed, function))
+        sums = self._on_all(_summed, function)
         while len(sums) > _BRANCHES:
             sums = [self._submit(_added, *sums[at : at + _BRANCHES]) for at in range(0, len(sums), _BRANCHES)]
         return reduce(add, self._fetched(sums))
@@ -75,7 +75,7 @@ class Cluster(Source[Block]):
     def regroup(
         self, split: Callable[[Block], Sequence[Part]], merge: Callable[[Sequence[Part]], Outcome]
     ) -> "Cluster[Outcome]":
-        parts = Cluster[Any](self.client, list(self._tasks(_mapped, split)), self.origins)
+        parts = Cluster[Any](self.client, self._on_all(_mapped, split), self.origins)
         count = next(parts.gather(len))
         with _connected(self.client):
             places = _places(self.client)
@@ -93,8 +93,10 @@ class Cluster(Source[Block]):
             ]
         return Cluster(self.client, bundles, self.origins)
 
-    def _tasks(self, task: Callable[..., Any], function: Callable[[Block], Any]) -> Iterator[Future]:
-        return map(partial(self._submit, task, _Parcel(function)), self.bundles)
+    def _on_all(self, task: Callable[..., Any], function: Callable[[Block], Any]) -> list[Future]:
+        """In one message, since Dask holds a second one back for some milliseconds."""
+        with _connected(self.client):
+            return self.client.map(task, [_Parcel(function)] * len(self.bundles), self.bundles, pure=False)
 
     def _submit(self, task: Callable[..., Any], *arguments: Any) -> Future:
         with _connected(self.client):

@@ -86,7 +86,7 @@ def as_piece(X: Any) -> Piece:
     names = tuple(map(str, range(cells.shape[1])))
     if cells.dtype.kind in "iuf":
         return Piece(names, cells)
-    return Piece(names, pl.DataFrame([as_series(name, cells[:, j]) for j, name in enumerate(names)]))
+    return Piece(names, Columns({name: _converted(name, cells[:, j]) for j, name in enumerate(names)}))
 
 
 def as_rows(X: Any) -> tuple[Any, tuple[str, ...]]:
@@ -120,9 +120,14 @@ def _converted(name: str, column: Any) -> pl.Series | Labelled:
     column = np.array(column, dtype=object) if isinstance(column, list | tuple) else np.asarray(column)
     if column.dtype.kind in "iufb":
         return pl.Series(name, column, nan_to_null=True)
-    seen: dict[Any, int] = {}
-    codes = [-1 if _is_blank(cell) else seen.setdefault(cell, len(seen)) for cell in column.tolist()]
-    return _gathered(name, list(seen), np.array(codes, dtype=np.int64))
+    cells = column.tolist()
+    try:
+        places = dict.fromkeys(cells, -1)
+    except TypeError as error:
+        raise TypeError(f"Each cell of the argument must be a string or a number: {error}.") from error
+    values = [cell for cell in places if not _is_blank(cell)]
+    places.update(zip(values, range(len(values)), strict=True))
+    return _gathered(name, values, np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)))
 
 
 def is_pandas(X: Any, kind: str = "DataFrame") -> bool:
@@ -217,16 +222,14 @@ def _as_matrix(X: Any) -> NDArray[Any]:
 
 
 def _is_blank(cell: Any) -> bool:
-    if isinstance(cell, dict | list | set):
-        raise TypeError(
-            f"Each cell of the argument must be a string or a number, not {type(cell).__name__!r}."
-        )
     return cell is None or type(cell).__name__ == "NAType" or cell != cell
 
 
 def _gathered(
     name: str, values: list[Any], codes: NDArray[Any], in_order: bool = False
 ) -> pl.Series | Labelled:
+    if set(map(type, values)) == {str}:
+        return Labelled(codes, values, in_order)
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
     if all(isinstance(value, int | float) for value in values) and (not in_order or values == sorted(values)):
         return pl.Series(name, values, strict=False).extend_constant(None, 1).gather(codes.astype(np.int64))

@@ -43,7 +43,10 @@ def pooled(
 
     `n_patterns` counts those of each block.
     """
-    if len(blocks) == 1 or n_patterns > max(n_rows / 2, 4096):
+    share = (
+        0.5 if n_rows <= 2 * _MOST_POOLED else 0.99
+    )  # in a long table a few repeats in a block promise many
+    if len(blocks) == 1 or n_patterns > max(share * n_rows, 4096):
         return None
     pool = blocks.sum(partial(_pool_of, unpack)).collapsed()
     if not pool.parts:

@@ -81,7 +81,7 @@ class TableFiles:
         """In memory, the fewer the stretches the quicker: those of a file are joined where their types are alike."""
         runs: list[list[Stretch]] = []
         for stretch, schema, before in zip(stretches, self._schemas, [None, *self._schemas], strict=False):
-            if not (schema and schema == before and stretch.file == runs[-1][0].file):
+            if not (schema and (schema is before or schema == before) and stretch.file == runs[-1][0].file):
                 runs.append([])
             runs[-1].append(stretch)
         joined = [Stretch(pl.concat(one.cells for one in run), run[0].file, n) for n, run in enumerate(runs)]

@@ -66,12 +66,12 @@ def _look(cells: pl.Series) -> _Look:
         return _Look(has_words=True)
     if not cells.str.contains(_PLAIN).all():
         return _Look()
-    marked = _marked(cells)
+    n_marked = cells.cast(pl.Int64, strict=False).null_count() - cells.null_count()
     is_long = (cells.str.len_bytes() >= 16).any() and cells.str.contains(_BEYOND_FLOAT).any()
-    is_doubtful = all(
-        some.str.contains(_FRACTION_OR_THOUSANDS).all() for some in (marked.head(_GLANCE), marked)
+    is_doubtful = not n_marked or all(
+        _marked(some).str.contains(_FRACTION_OR_THOUSANDS).all() for some in (cells.head(_GLANCE), cells)
     )
-    return _Look(False, True, len(marked), is_long, is_doubtful)
+    return _Look(False, True, n_marked, is_long, is_doubtful)
 
 
 def _marked(cells: pl.Series) -> pl.Series:

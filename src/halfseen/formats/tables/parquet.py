@@ -61,7 +61,7 @@ class ParquetFile:
             for column, value in self.partition.items():
                 table = table.with_columns(pl.lit(value, pl.String).alias(column))
             table = plainly_typed(table, self.name, self.reading)
-        return Piece(_narrowed(table, self.reading) if narrow else table, {})
+        return Piece(_narrowed(table) if narrow else table, {})
 
 
 def _scan(content: Path | bytes) -> pl.LazyFrame:
@@ -86,13 +86,12 @@ def _dictionary_orders(content: Path | bytes, schema: pl.Schema) -> dict[str, pl
     return orders
 
 
-def _narrowed(table: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    """Answers in a byte or two each. Columns that are not in use keep their types."""
-    used = [name for name, how in reading.treatments(table.columns).items() if how.used and not how.text]
-    texts = [name for name in used if table[name].dtype == pl.String]
+def _narrowed(table: pl.DataFrame) -> pl.DataFrame:
+    """Answers in a byte or two each."""
+    texts = [cells.name for cells in table if cells.dtype == pl.String]
     if texts:
         table = table.with_columns(narrowed(table[texts], dict.fromkeys(texts, pl.Enum([]))).cells)
-    if wide := [name for name in used if table[name].dtype in (pl.Int32, pl.Int64)]:
+    if wide := [cells.name for cells in table if cells.dtype in (pl.Int32, pl.Int64)]:
         ends = (extreme.fill_null(0).row(0) for extreme in (table[wide].min(), table[wide].max()))
         table = table.cast(dict(zip(wide, map(integer_type, *ends), strict=True)))
     return table
