@@ -22,7 +22,8 @@ CANDIDATES = ((1.0, 30.0), (0.2, 100.0), (0.1, 5.0))
 _FOLDS = 5
 _TRIAL = Settings(max_iter=12, tol=1e-6)
 _MOST_ROWS, _MOST_ENTRIES = 20_000, 1_000_000
-_NEUTRAL_CHANGE, _SLOPE, _LEAST_Z, _MOST_Z = 0.07, 1.8, -1.5, 2.4
+_NEUTRAL_CHANGE, _SLOPE, _LEAST_Z, _MOST_Z = 0.07, 1.6, -1.5, 1.3
+_NO_SKILL = 0.95  # of the loss of the class shares alone; above it EM follows noise, and may drift anywhere
 
 
 def run_em(
@@ -104,6 +105,9 @@ class Trials:
     def helps(self, trial: Trial, alone: Verdict, prior: Prior) -> bool:
         """The more answers the unlabelled rows would change, the clearer their gain must be."""
         layout, labelled = trial.model.layout, trial.model.labelled
+        guessing = -np.average(log_shares(labelled.sizes)[self.labelled.codes], weights=self.labelled.weights)
+        if trial.verdict.loss > _NO_SKILL * guessing:
+            return False
         before = self._answers(labelled.logs(layout, prior), labelled, alone.weight)
         after = self._answers(
             trial.counts.logs(layout, trial.model.prior), trial.counts, trial.verdict.weight
