@@ -41,7 +41,7 @@ class DelimitedFile:
         self._head = next(self._chunks, b"")
         text = self._head.decode()
         dialect = find_dialect(text, reading.separator)
-        self._records = dialect.records(text, name)
+        self._records = dialect.records(dialect.with_one_sign(self._head).decode(), name)
         self.layout: Layout = find_layout(self._records, name, reading, _quoted_line(text))
         self._parser = _Parser(name, dialect, self.layout, self._head.startswith(b'"'))
 
@@ -91,7 +91,7 @@ class _Parser:
         return dialect_of(chunk.decode(), "\t") if undecided and b'"' in chunk else self.dialect
 
     def parsed(self, text: bytes | Span, schema: Schema, line: int) -> Piece:
-        chunk = text if isinstance(text, bytes) else text.read()
+        chunk = self.dialect.with_one_sign(text if isinstance(text, bytes) else text.read())
         dialect = self._dialect_for(chunk)
         escapes = holds_escapes(chunk)
         if not escapes and (cells := _by_polars(chunk, dialect, schema)) is not None:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,9 +17,12 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 WHITESPACE = " "
+COLONS = "::"
+"""As in MovieLens's files. Parsers take one sign, so it is read as a tab."""
 _SEPARATORS = ("\t", ";", "|", ",")  # rarest in ordinary text first, since the first wins a tie
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
 _SAMPLE_ROWS = 60
+_ROWS_WITH_COLONS = re.compile(r"(?:[\w.-]++(?:::[\w.-]*+){2,}+\n){2}")
 
 Record = tuple[int, list[str]]
 """The number of a row's first line, and its cells."""
@@ -30,6 +34,10 @@ class Dialect:
     quoted: bool = True
     spaced: bool = False
     """Spaces stand between a separator and an opening quote."""
+    has_colons: bool = False
+
+    def with_one_sign(self, chunk: bytes) -> bytes:
+        return chunk.replace(COLONS.encode(), b"\t") if self.has_colons else chunk
 
     def records(self, text: str, name: str, first_line: int = 1) -> list[Record]:
         reader = self._reader(text, strict=not self.spaced)
@@ -64,6 +72,8 @@ class Dialect:
 
 
 def find_dialect(text: str, separator: str | None) -> Dialect:
+    if separator == COLONS or (separator is None and _ROWS_WITH_COLONS.match(text)):
+        return Dialect("\t", quoted=False, has_colons=True)
     if separator is not None:
         return dialect_of(text, _checked(separator))
     for candidates, least in ((_SEPARATORS, 0.0), ((WHITESPACE,), 0.5)):

@@ -71,7 +71,7 @@ def decide(census: Census, treatment: Treatment) -> Rule:
         )
     if not treatment.used:
         return Rule({cell: cell for cell in cells}, pl.String())
-    chosen = answers if is_id else _one_spelling_each(answers, treatment)
+    chosen = answers if is_id or treatment.exact else _one_spelling_each(answers, treatment)
     merged = tuple(dict.fromkeys((cells[cell], text) for cell, text in chosen.items() if cells[cell] != text))
     dtype = enum_of(tuple(sorted(set(chosen.values()), key=natural_order)))
     return Rule(dict.fromkeys(blanks) | chosen, dtype, Changes(blanked, merged, found))
@@ -139,7 +139,7 @@ def _doubts(
         for key, spellings in groups.items()
         if len({tuple(map(str.isupper, "".join(filter(str.isalpha, text)))) for text in spellings}) > 1
         and len(groups) <= _MOST_ANSWERS
-        and key not in treatment.keep
+        and not (treatment.exact or key in treatment.keep)
         and doubts.may_differ_by_case(key, len(groups))
     ]
     return (Doubt(tuple(codes)), *cased) if codes else tuple(cased)
