@@ -227,3 +227,25 @@ def test_defaults_beat_surprise_on_the_films(shared_data):
         )
     means = pl.DataFrame(scores).mean()
     assert means["auc"][0] > 0.7524 and means["log_loss"][0] < 0.4647
+
+
+@pytest.mark.parametrize("header", ["user,item,liked", "who,what,liked"])
+def test_ids_that_differ_in_case_stay_apart(run, header):
+    Path("r.csv").write_text(f"{header}\naB,Up,1\nAb,Up,0\naB,UP,0\ncd,It,1\n")
+    found = facts(run(*FIT, "r.csv", *QUICK, "--json", "--out", "m"))
+    assert (found["n_users"], found["n_items"], found["n_rows"]) == (3, 3, 4)
+    assert frame(run("predict", "m", "r.csv"))[:, 0].to_list() == ["aB", "Ab", "aB", "cd"]
+
+
+@pytest.mark.parametrize(("separator", "end"), [("\t", "\n"), ("::", "\n"), ("::", "\r\n")])
+def test_the_headerless_files_of_movielens(run, separator, end):
+    rows = np.random.default_rng(0).integers([1, 1, 1, 8e8], [900, 400, 6, 9e8], (9000, 4))
+    Path("r.dat").write_text("".join(separator.join(map(str, row)) + end for row in rows), newline="")
+    run(*FIT, "r.dat", *QUICK, "--threshold", 4, "--out", "m")
+    expected = hs.Recommender(3, shrinkage=0.5, n_init=3, threshold=4).fit(rows[:, :2], rows[:, 2])
+    assert_frame_equal(hs.load("m").recommend_all(1), expected.recommend_all(1))
+
+
+def test_the_help_states_the_recommenders_own_defaults(run):
+    shown = run(*FIT, "--help").out
+    assert "0.001" in shown and "1e-10" not in shown and "replicated" not in shown

@@ -232,3 +232,27 @@ EXEMPT = {
 def test_check_estimator():
     exempt = {f"check_{name}": reason for reason, names in EXEMPT.items() for name in names.split()}
     check_estimator(OnAnyTable(2, shrinkage=1, n_init=1), expected_failed_checks=exempt)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_search_goes_on_to_many_groups(seed):
+    users, items, liked, _ = planted(2500, 100, 40, n_groups=20, spread=1.4, seed=seed)
+    pairs, is_test = np.column_stack([users, items]), np.arange(len(users)) % 5 == 0
+    chosen, told = (
+        model.fit(pairs[~is_test], liked[~is_test]).score(pairs[is_test], liked[is_test])
+        for model in (hs.Recommender(), hs.Recommender(20, shrinkage=0.5))
+    )
+    assert chosen > told - 0.004
+
+
+def test_no_start_stalls_before_its_groups_part():
+    users, items, liked, _ = planted(1000, 100, 24, n_groups=5, spread=1.0)
+    fits = [
+        hs.Recommender(12, shrinkage=4, n_init=1, random_state=seed).fit(
+            np.column_stack([users, items]), liked
+        )
+        for seed in range(16)
+    ]
+    flat = hs.Recommender(1, shrinkage=4).fit(np.column_stack([users, items]), liked).log_likelihood_
+    gains = np.array([fit.log_likelihood_ for fit in fits]) - flat
+    assert gains.min() > gains.max() / 3

@@ -176,3 +176,37 @@ def test_the_smallest_tables_give_proper_probabilities(rows):
         hs.Recommender(2, n_init=2, max_iter=3).fit(table[:, :2], table[:, 2]).predict_proba([[8, 0], [9, 9]])
     )
     assert ((chances > 0) & (chances < 1)).all()
+
+
+@pytest.mark.parametrize("rename", [lambda n: n + 1, lambda n: f"u{n:02}"])
+def test_the_index_of_a_pandas_pivot_holds_the_users(rename):
+    matrix = pd.DataFrame(MATRIX, index=[rename(n) for n in range(60)])
+    model, expected = quick().fit(matrix[::-1]), quick().fit(MATRIX)
+    assert_array_equal(model.recommend(rename(3)), expected.recommend(3))
+    assert model.evaluate(matrix) == expected.evaluate(MATRIX)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        LONG.rename({"user": "a", "item": "b", "liked": "c"}).with_row_index("row"),
+        LONG.rename({"item": "business_id"}).with_row_index("review_id"),
+        LONG.select("user", "item", date=20240131, thumb="liked"),
+    ],
+)
+def test_neither_numbers_of_rows_nor_dates_are_taken_for_anything(table):
+    assert_array_equal(quick().fit(table).recommend(3), quick().fit(LONG).recommend(3))
+
+
+def test_ratings_may_be_a_frame_of_one_column():
+    assert_array_equal(quick().fit(PAIRS, LONG.select("liked")).recommend(3), quick().fit(LONG).recommend(3))
+
+
+def test_stars_with_zeros_for_blanks_are_refused():
+    with pytest.raises(hs.InputError, match=r"0 seems to mean unrated.*--missing 0"):
+        quick(threshold=4).fit(np.nan_to_num(1 + 4 * MATRIX))
+
+
+def test_a_handful_of_ratings_gives_no_strong_opinion():
+    model = hs.Recommender().fit([("ann", "x"), ("ann", "y"), ("bob", "x")], [1, 0, 1])
+    assert 0.35 < model.predict_proba([("bob", "y")])[0, 1] < 0.65

@@ -28,8 +28,7 @@ def command(
     """Learn who will like what, from likes and dislikes.
 
     The table has a row for each rating (user, item, rating; --columns names them in that order), or a row for
-    each user and a column for each item. Predictions average the starts, 8 to 32 by default, and --tol is
-    0.001 by default.
+    each user and a column for each item.
 
     For example: halfseen fit recommender ratings.csv --threshold 4 --titles movies.csv --out films.model
 
@@ -45,13 +44,17 @@ def command(
         How strongly the groups are drawn together, from 0.01. Chosen on held-out ratings by default.
     layout
         Whether a row is a rating or a user. Detected by default.
+    em.starts
+        The number of starts, whose predictions are averaged. By default 32 for few ratings, down to 8 for many.
+    em.tol
+        Stop when less than this share of the log-likelihood is left to gain; 0.001 by default.
     """
     output.check(ratings, titles)
     options, settings = Options(k, shrinkage, threshold), em.settings()
     if em.tol is None and settings.tol is not None:
         settings = replace(settings, tol=TOL)
     known = {} if columns.columns else id_columns()
-    table = columns.open(ratings, read, known=known | dict.fromkeys(columns.columns[:2], ()))
+    table = columns.open(ratings, read, known=known | dict.fromkeys(columns.columns[:2], ()), exact=True)
     found = find_layout(table, columns.selection().chosen(table), layout, in_order=len(columns.columns) == 3)
     describe_layout(table, found)
     catalog_of = partial(catalog_from, titles, isinstance(found, Wide))

@@ -21,11 +21,13 @@ SHRINKAGES = (1 / 16, 64.0)
 _FOLDS = 10
 _ENOUGH_HELD_OUT = 7000
 _DOUBLING_COST = 2e-4  # of log-loss: what twice as many groups must gain
+_USUAL_SHRINKAGE, _SLIGHT_SHRINKAGE = 4.0, 0.5
+_DOUBT = 0.5  # of log-likelihood, over all held-out ratings: what each doubling of a setting must gain
 _TRUST = 0.75  # in the gain that two starts promise for more; the whole of it favours too little shrinkage
 
 _FIRST = ((8, 2.0), (3, 0.5))
 """Many faint groups, and a few strong ones. From the first alone, the walk can miss the second."""
-_STEPS = ((0, -1), (0, 1), (-2, 0), (2, 0), (-1, 0))
+_STEPS = ((0, -1), (0, 1), (-2, 0), (2, 0), (1, 0), (-1, 0))
 """Rungs of GROUPS, and doublings of the shrinkage."""
 
 _Point = tuple[int, float]
@@ -44,11 +46,22 @@ def choose(
             with progress.stage(f"Trying {point[0]} groups, shrinkage {point[1]:g}"):
                 loss, count = np.sum([fold.loss(*point, settings) for fold in folds], axis=0).tolist()
             trials[point] = Trial(*point, loss / max(count, 1), int(count))
-        return trials[point].log_loss + _DOUBLING_COST * math.log2(point[0])
+        return _cost(trials[point])
 
     first = min(((n_groups or k, shrinkage or strength) for k, strength in _FIRST), key=cost)
-    best = _walk(first, cost, [step for step in _STEPS if (shrinkage if step[1] else n_groups) is None])
+    steps = [step for step in _STEPS if (shrinkage if step[1] else n_groups) is None]
+    best = _walk(first, cost, steps)
+    if best[1] < _SLIGHT_SHRINKAGE and n_groups is None and shrinkage is None:
+        # Too few groups do best with slight shrinkage, under which more groups would overfit.
+        best = _walk(min(best, (_moved(best, 2, 0)[0], 1.0), key=cost), cost, steps)
     return trials[best], tuple(trials[point] for point in sorted(trials))
+
+
+def _cost(trial: Trial) -> float:
+    """The log-loss, with a charge for groups, and one for unusual settings that matters when few ratings are held."""
+    doublings, oddness = math.log2(trial.n_groups), abs(math.log2(trial.shrinkage / _USUAL_SHRINKAGE))
+    doubt = _DOUBT * (doublings + oddness) / max(trial.n_held_out, 1)
+    return trial.log_loss + _DOUBLING_COST * doublings + doubt
 
 
 def _walk(best: _Point, cost: Callable[[_Point], float], steps: list[tuple[int, int]]) -> _Point:

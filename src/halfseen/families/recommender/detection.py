@@ -15,8 +15,8 @@ from halfseen.families.recommender.verdicts import VERDICTS, as_rating
 
 Shape = Literal["long", "wide"]
 
-_PEOPLE = "user customer member person viewer reader rater respondent reviewer"
-_THINGS = "item movie film product book song article game isbn asin sku title"
+_PEOPLE = "user customer member person viewer listener reader rater respondent reviewer"
+_THINGS = "item movie film product book song track video article game isbn asin sku title"
 _OPINIONS = "liked like likes rating ratings stars score vote label y value"
 _USERS, _ITEMS = (
     [stem + ending for ending in ("id", "", "s", "name", "title") for stem in stems.split()]
@@ -26,6 +26,7 @@ _RATINGS = [
     before + stem for stem in _OPINIONS.split() for before in ("", "is", "user", "star", *_THINGS.split())
 ]
 _ROW_NAMES = ("id", "uid", "row", "rownames", "name")
+_WHEN = re.compile(r"(?i)time|date|_at$")
 _MOST_UNNAMED_LONG = 4  # columns: user, item, rating and a time
 _MOST_STARS = 10
 _SPELLINGS = 50  # of ratings, in one column
@@ -41,6 +42,8 @@ def find_layout(
     """The layout of these columns. `in_order` says that a long table's are user, item and rating, in that order."""
     if shape is not None:
         check_choice("layout", shape, ("long", "wide"), ", or None")
+    if shape != "wide" and _begins_with_rating_ids(table, names):
+        names = names[1:]
     user, item = _named(names, _USERS), _named(names, _ITEMS)
     if shape == "long" or (shape is None and _is_long(table, names, user, item)):
         by_name = not in_order or (user and item)
@@ -87,6 +90,16 @@ def pair_by_name(names: Sequence[str]) -> tuple[str, str]:
     return (second, first) if _named([first], _ITEMS) or _named([second], _USERS) else (first, second)
 
 
+def _begins_with_rating_ids(table: Table, names: Sequence[str]) -> bool:
+    """As a saved index or a `review_id` does, before the users and items."""
+    return (
+        len(names) > 3
+        and not _named(names[:1], [*_USERS, *_ITEMS])
+        and all(_any(table, name, _holds_ids) for name in names[:3])
+        and not _any(table, names[0], _repeats)
+    )
+
+
 def _is_long(table: Table, names: Sequence[str], user: str | None, item: str | None) -> bool:
     is_narrow = 2 <= len(names) <= _MOST_UNNAMED_LONG
     if user and item:
@@ -111,7 +124,7 @@ def _long(table: Table, names: Sequence[str], user: str | None, item: str | None
     if len(rest) < (user is None) + (item is None):
         raise InputError(f"There are no columns of both users and items in {table.origin}. {_SHAPES}")
     user, item = user or rest.pop(0), item or rest.pop(0)
-    return Long(user, item, rating or next((name for name in rest if "time" not in name.lower()), None))
+    return Long(user, item, rating or next((name for name in rest if not _WHEN.search(name)), None))
 
 
 def _named(names: Sequence[str], wanted: Sequence[str]) -> str | None:

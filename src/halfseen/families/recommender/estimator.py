@@ -9,7 +9,8 @@ import polars as pl
 from scipy import sparse
 
 from halfseen.arrays import Floats, Ints
-from halfseen.data.frames import as_column, as_rows, as_table, in_library
+from halfseen.data.coding import free_name
+from halfseen.data.frames import as_column, as_rows, as_table, in_library, is_lazy, is_pandas
 from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER
 from halfseen.errors import InputError, listing
@@ -163,13 +164,20 @@ class Recommender(EMEstimator[RecommenderFit]):
             X, y = np.column_stack([stored.row, stored.col]), stored.data
         if y is None:
             table = as_table(X, n_jobs=self.n_jobs)
-            return table, fit.layout_of(table) if fit else find_layout(table, table.names, self.layout)
+            layout = fit.layout_of(table) if fit else find_layout(table, table.names, self.layout)
+            if isinstance(layout, Wide) and layout.user is None and _has_users_in_index(X):
+                user = free_name("index", table.names)
+                table = as_table(X, beside=as_column(user, X.index.to_series()), n_jobs=self.n_jobs)
+                return table, Wide(user, layout.items)
+            return table, layout
         rows, names = as_rows(X)
         user, item = self._pair_in(names, X) if fit else _pair_of(names)
         y = y if hasattr(y, "shape") else np.asarray(y)
+        if y.shape[1:] == (1,) and not is_lazy(y):
+            y = np.asarray(y)[:, 0]
         if len(y.shape) != 1:
             raise InputError(f"y has shape {y.shape}. Give one rating for each pair.")
-        name = next(name for name in ("liked", "y", "rating") if name not in (user, item))
+        name = free_name("liked", names)
         return as_table(rows, beside=as_column(name, y), n_jobs=self.n_jobs), Long(user, item, name)
 
     def _pair_in(self, names: Sequence[str], X: Any) -> Sequence[str]:
@@ -201,6 +209,11 @@ class Recommender(EMEstimator[RecommenderFit]):
         tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags(multi_class=False)
         tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+
+def _has_users_in_index(X: Any) -> bool:
+    """As after a pivot in pandas."""
+    return is_pandas(X) and X.index.nlevels == 1 and X.index.is_unique and list(X.index) != [*range(len(X))]
 
 
 def _pair_of(names: Sequence[str]) -> tuple[str, str]:

@@ -22,7 +22,7 @@ from halfseen.families.recommender.training import Baseline
 MOST_GROUPS = 200
 _STARTS = (8, 32)
 _RATINGS_OF_ALL_STARTS = 400_000  # with few ratings the starts differ most, and cost least
-_SHRINKAGES = (0.01, 1e6)
+_SHRINKAGES = (0.01, 10**6)
 
 
 @dataclass(frozen=True)

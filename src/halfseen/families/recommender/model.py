@@ -17,7 +17,6 @@ _OVERALL_PRECISION = 0.01
 _SLOPE_PRECISION = 10.0
 _VARIANCES = (0.01, 9.0)
 _TRUST = 0.5  # the weight of the variance so far against its estimate; that of a few dozen users or items
-_FIRST_SPREAD = 0.3  # of a start's deviations, as a share of the prior's
 _FURTHEST = 12.0  # of a logit after a leap, so that no probability rounds to 0 or 1
 
 
@@ -113,9 +112,10 @@ class Groups(Model[Expectations]):
         return max(1, WIDTH // self.n_groups)
 
     def start(self, rng: np.random.Generator, runs: int) -> Floats:
+        """With the prior's variance, up to 1. Groups that begin more alike can stall before they part."""
         params = rng.random((runs, self.size))
         params -= 0.5
-        params *= _FIRST_SPREAD * (12 / self.shrinkage) ** 0.5
+        params *= (12 / max(self.shrinkage, 1)) ** 0.5
         self.by_group(params)[:, 0] = 0.0
         return params
 

@@ -40,19 +40,24 @@ class Ratings:
                 f"There are users and items in {table.origin}, but no ratings: likes alone will not do. "
                 f"{LIKES_ALONE} Add a column with 1 for liked and 0 for disliked."
             )
-        by_user, by_item, totals = Census(), Census(), np.zeros(2, np.int64)
+        by_user, by_item, totals = Census(), Census(), np.zeros(3, np.int64)
         scale: set[float] = set()
         for own_users, own_items, own_scale, own_totals in table.pieces.gather(partial(_survey, layout)):
             by_user.add(own_users)
             by_item.add(own_items)
             scale, totals = scale | own_scale, totals + own_totals
-        n_rows, n_blank = totals.tolist()
+        n_rows, n_blank, n_zeros = totals.tolist()
         if not scale:
             raise InputError(f"There is nothing to go by: {table.origin} has 0 samples with a rating.")
         check_scale(scale, threshold, table.origin)
         threshold = threshold if is_training else later_threshold(scale, threshold)
         users = by_user.ids()
         items = Ids.named(layout.items) if isinstance(layout, Wide) else by_item.ids()
+        if isinstance(layout, Wide) and max(scale) > 2 and len(users) * len(items) == n_rows < 3 * n_zeros:
+            raise InputError(
+                f"Many cells of {table.origin} are 0 and none is blank, so 0 seems to mean unrated. If so, give "
+                "--missing 0 (in Python, put NaN in its place). If 0 is a rating, give a row for each rating."
+            )
         split = partial(
             _parcels, layout, threshold, users, items, _cuts(table, layout, users, len(items), n_rows)
         )
@@ -73,10 +78,11 @@ def _itself(block: Crowd) -> Crowd:
 
 
 def _survey(layout: Layout, piece: Piece) -> tuple[pl.Series, pl.Series, set[float], Ints]:
-    """The distinct users and items, the scale, and the numbers of ratings and of blanks among them."""
+    """The distinct users and items, the scale, and the numbers of ratings, blanks and zeros."""
     entries = layout.entries(piece)
-    totals = np.array([len(entries.values), np.count_nonzero(np.isnan(entries.values))])
-    return distinct(entries.users.values), distinct(entries.items.values), scale_of(entries.values), totals
+    values = entries.values
+    totals = np.array([len(values), np.count_nonzero(np.isnan(values)), np.count_nonzero(values == 0)])
+    return distinct(entries.users.values), distinct(entries.items.values), scale_of(values), totals
 
 
 def _cuts(table: Table, layout: Layout, users: Ids, n_items: int, n_rows: int) -> list[int]:
