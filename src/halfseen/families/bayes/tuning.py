@@ -75,7 +75,9 @@ class LeaveOneOut:
         columns, seen, amounts, removed, places = self.unusual
         pseudo = prior.pseudo_counts[columns, np.newaxis]
         changes = amounts * (log_seen(seen, pseudo, removed) - log_seen(seen, pseudo, self.usual))
-        corrections = np.bincount(places, changes.ravel(), self.own.size).reshape(self.own.shape)
+        corrections = (
+            np.bincount(places, changes.ravel(), self.own.size).reshape(self.own.shape).astype(float)
+        )
         if not self.layout.n_words:
             return corrections
         total, removed = (
