@@ -54,6 +54,23 @@ def test_arrays_of_any_type(dtype, order):
     assert coding_of(X).encode(as_piece(X)).codes.tolist() == [[0, 1, 0], [0, 1, 1]]
 
 
+@pytest.mark.parametrize("odd", [-129, -128, -127, 127, 128, 256, 2**40])
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Float64])
+def test_numbers_at_the_edge_of_a_byte_are_neither_blanks_nor_each_other(odd, dtype):
+    X = pl.DataFrame({"odd": [0, odd, None], "usual": [None, 0, 1]}).cast(dtype)
+    coding = coding_of(X, categorical=X.columns)
+    assert coding.decode(coding.encode(as_piece(X)).codes).rows() == X.rows()
+
+
+@pytest.mark.parametrize("n_used", [127, 128, 255, 300])
+def test_columns_with_more_answers_than_a_byte_holds(n_used):
+    labels = [f"a{number}" for number in range(300)]
+    texts, numbers = [*labels[:n_used], None], [*range(-127, n_used - 127), None]
+    X = pl.DataFrame({"enum": pl.Series(texts, dtype=pl.Enum(labels)), "text": texts, "number": numbers})
+    coding = coding_of(X, categorical=X.columns)
+    assert coding.decode(coding.encode(as_piece(X)).codes).rows() == X.rows()
+
+
 def test_python_values_are_taken_as_given():
     assert categories([["NA"], ["?"], [""], [None], [np.nan]]) == [("", "?", "NA")]
     assert categories(np.array([[1], [2], [-9], [99]] * 3)) == [(-9, 1, 2, 99)]

@@ -12,7 +12,7 @@ from halfseen.arrays import Floats, Ints, Value
 from halfseen.data.bins import Cuts, binned
 from halfseen.data.sources import Outcome
 from halfseen.data.table import Piece, Table
-from halfseen.data.tally import BLANK, Tally, tally
+from halfseen.data.tally import BLANK, Tally, look_up, tally
 from halfseen.errors import InputError, counted, listing, note
 from halfseen.formats.spelling import answer_key
 
@@ -39,7 +39,11 @@ class Item:
 
     def series(self, codes: Ints) -> pl.Series:
         """The categories with these codes, and null for BLANK."""
-        return pl.Series(self.name, [*self.categories, None], strict=False).gather(codes.astype(np.int64))
+        return self._cells[np.minimum(codes.astype(np.uint32), np.uint32(len(self.categories)))]
+
+    @cached_property
+    def _cells(self) -> pl.Series:
+        return pl.Series(self.name, [*self.categories, None], strict=False)
 
     @cached_property
     def _exact(self) -> dict[Value, int]:
@@ -129,7 +133,7 @@ class Coding:
             own_codes, column = tallied.codes[position[item.name]], tallied.columns[position[item.name]]
             values = column.listed()
             lookup = [item.code_of(value) for value in values]
-            np.array([*lookup, BLANK], dtype).take(own_codes, out=item_codes, mode="wrap")
+            look_up(np.array([*lookup, BLANK], dtype), own_codes, item_codes)
             if BLANK in lookup:
                 first_rows = np.unique(own_codes, return_index=True)[1][-len(values) :] + tallied.first_row
                 unknown += [
@@ -192,8 +196,9 @@ class Coding:
         probabilities = {}
         for j, item in enumerate(self.items):
             name = columns.get(item.name, item.name)
-            column = filled.get(name, pl.Series(name).extend_constant(None, len(frame)))
-            column = column.fill_nan(None) if column.dtype.is_float() else column
+            column = filled[name] if name in filled else pl.Series(name).extend_constant(None, len(frame))
+            if column.dtype.is_float() and not isinstance(piece.cells, np.ndarray):
+                column = column.fill_nan(None)
             filled[name] = _filled(column, item, codes[j])
             if certainty is not None:
                 probabilities[f"{name}_probability"] = np.where(column.is_null(), certainty[j], np.nan)

@@ -1,6 +1,6 @@
 """Columns of text as positions in a list of labels, in NumPy. A call to Polars costs as much as 2,000 cells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,23 +56,12 @@ class Columns:
         return Columns({names[name]: column for name, column in self.by_name.items()})
 
 
-def labelled_together(columns: Iterable[pl.Series]) -> dict[str, Labelled]:
-    """Enum and String columns, in a few calls however many they are. The strings share one list of labels."""
-    enums: list[pl.Series] = []
-    texts: list[pl.Series] = []
-    for column in columns:
-        (enums if isinstance(column.dtype, pl.Enum) else texts).append(column)
-    labelled = {}
-    for column, codes in zip(enums, _physical(pl.DataFrame(enums)) if enums else (), strict=True):
-        labelled[column.name] = Labelled(codes, column.dtype.categories.to_list(), True)  # type: ignore[attr-defined]
-    if texts:
-        cells = pl.concat(texts)
-        found = cells.unique().drop_nulls()
-        labels, (all_codes,) = found.to_list(), _physical(cells.cast(pl.Enum(found)).to_frame())
-        for column, codes in zip(texts, all_codes.reshape(len(texts), len(texts[0])), strict=True):
-            labelled[column.name] = Labelled(codes, labels)
-    return labelled
-
-
-def _physical(frame: pl.DataFrame) -> Ints:
-    return frame.select(pl.all().to_physical().cast(pl.Int32).fill_null(-1)).to_numpy(order="fortran").T
+def labelled_together(texts: Sequence[pl.Series]) -> dict[str, Labelled]:
+    """String columns, in a few calls however many they are. They share one list of labels."""
+    if not texts:
+        return {}
+    cells = pl.concat(texts)
+    found = cells.unique().drop_nulls()
+    codes = cells.cast(pl.Enum(found)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    by_column, labels = codes.reshape(len(texts), len(texts[0])), found.to_list()
+    return {column.name: Labelled(own, labels) for column, own in zip(texts, by_column, strict=True)}

@@ -1,5 +1,6 @@
 """The one pass over raw cells: a piece's columns become small integers, each with its own list of values."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +19,9 @@ from halfseen.formats.spelling import plain
 BLANK = -1
 _SMALL = 127  # whole numbers up to this size, and this many of them, take the quick way
 _TILE = 256
-_NUMBERED = np.array([*range(_SMALL), np.nan], np.float32)  # each code as a number, and BLANK as NaN
+_OTHER = -_SMALL - 1  # stands for a blank, and for whatever is not such a number
+_UNSEEN = 255
+_NUMBERED = np.array([*range(_SMALL), _OTHER], np.int8)  # each code as a number, and BLANK last
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,11 @@ class Tally:
 
 
 def tally(names: Sequence[str], piece: Piece) -> Tally:
-    numbers, labels = _as_numbers(names, piece)
+    numbers, n_blank, labels = _as_numbers(names, piece)
     codes = np.empty(numbers.shape, np.int8)
     values = np.empty((len(names), _SMALL), np.int64)
     counts = np.zeros((len(names), _SMALL + 1), np.int64)
-    sizes = _tally_small(numbers, codes, values, counts).tolist()
+    sizes = _tally_small(numbers, n_blank, codes, values, counts).tolist()
     all_codes: list[Ints] = list(codes)
     columns = []
     for j, (name, size) in enumerate(zip(names, sizes, strict=True)):
@@ -71,51 +74,58 @@ def tally(names: Sequence[str], piece: Piece) -> Tally:
 _Labels = dict[str, tuple[Sequence[Value], Sequence[Value] | None]]
 
 
-def _as_numbers(names: Sequence[str], piece: Piece) -> tuple[NDArray[Any], _Labels]:
-    """Columns × rows, and for columns that are not numbers the meaning of each number and any declared order."""
+def _as_numbers(names: Sequence[str], piece: Piece) -> tuple[NDArray[Any], Ints, _Labels]:
+    """Columns × rows, how many of each column's _OTHER are blanks, and the labels of those that are not numbers."""
+    n_blank = np.zeros(len(names), np.int64)
     if isinstance(piece.cells, np.ndarray):
         if tuple(names) == piece.names:
-            return piece.cells.T, {}
+            return piece.cells.T, n_blank, {}
         position = {name: j for j, name in enumerate(piece.names)}
         if all(name in position for name in names):
-            return piece.cells.T[[position[name] for name in names]], {}
-    if (whole := _integer_columns(names, piece)) is not None:
-        return whole.cast(pl.Float32).to_numpy(order="fortran", writable=True).T, {}
-    numbers = np.empty((len(names), len(piece)), np.float32)
+            return piece.cells.T[[position[name] for name in names]], n_blank, {}
+    numbers = np.empty((len(names), len(piece)), np.int8)
     labels: _Labels = {}
-    for row, (name, column) in zip(numbers, _columns(names, piece), strict=True):
+    columns, by_type = _columns(names, piece), defaultdict[pl.DataType, list[int]](list)
+    for j, (name, column) in enumerate(zip(names, columns, strict=True)):
         if isinstance(column, Labelled):
             few = column if len(column.labels) <= _SMALL else column.compacted()
             labels[name] = (few.labels, column.labels if column.is_ordered else None)
-            row[:] = _NUMBERED[few.codes] if len(few.labels) <= _SMALL else np.inf
-        elif column.dtype == pl.Boolean or column.dtype.is_integer():
-            if column.dtype == pl.Boolean:
-                labels[name] = ([False, True], None)
-            row[:] = column.cast(pl.Float32).to_numpy()
-        else:
+            numbers[j] = _NUMBERED.take(few.codes) if len(few.labels) <= _SMALL else _OTHER
+            n_blank[j] = np.count_nonzero(few.codes < 0)
+        elif (dtype := column.dtype).is_numeric() and not dtype.is_integer():
             exact = column.cast(pl.Float64).to_numpy()
-            row[:] = np.where(np.floor(exact) < exact, np.inf, exact.clip(-2 * _SMALL, 2 * _SMALL))
-    return numbers, labels
+            numbers[j] = np.where(np.floor(exact).clip(-_SMALL, _SMALL) == exact, exact, _OTHER)
+            n_blank[j] = np.count_nonzero(np.isnan(exact))
+        else:
+            by_type[dtype].append(j)
+            n_blank[j] = column.null_count()
+    for dtype, places in by_type.items():
+        numbers[places] = _as_bytes([columns[j] for j in places])
+        if not dtype.is_integer():
+            order = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None
+            labels |= {names[j]: (order or [False, True], order) for j in places}
+    return numbers, n_blank, labels
 
 
-def _integer_columns(names: Sequence[str], piece: Piece) -> pl.DataFrame | None:
-    """Where the columns are all codes, one call converts them."""
-    if not isinstance(piece.cells, pl.DataFrame) or piece.beside is not None or len(names) < 2:
-        return None
-    chosen = piece.cells if tuple(names) == piece.names == tuple(piece.cells.columns) else piece.frame(names)
-    return chosen if all(dtype.is_integer() for dtype in chosen.dtypes) else None
+def _as_bytes(columns: Sequence[Any]) -> Ints:
+    """Series of one type, in a few calls however many they are."""
+    cells: Any = pl.concat(columns).to_physical()
+    all_fit = max(-(cells.min() or 0), cells.max() or 0) <= _SMALL  # a cast that checks is ten times slower
+    cells = cells.cast(pl.Int8, strict=False, wrap_numerical=all_fit)
+    return cells.fill_null(_OTHER).to_numpy().reshape(len(columns), len(columns[0]))
 
 
-def _columns(names: Sequence[str], piece: Piece) -> list[tuple[str, Labelled | pl.Series]]:
-    """What is left as a series holds numbers or booleans."""
-    columns, texts = [piece.column(name) for name in names], {}
-    for name, column in zip(names, columns, strict=True):
-        if isinstance(column, pl.Series) and not (
-            (dtype := column.dtype).is_numeric() or dtype == pl.Boolean
-        ):
-            texts[name] = column if dtype in (pl.Enum, pl.String) else _as_text(column)
-    labelled = labelled_together(texts.values())
-    return [(name, labelled.get(name, column)) for name, column in zip(names, columns, strict=True)]
+def _columns(names: Sequence[str], piece: Piece) -> list[Labelled | pl.Series]:
+    """What is left as a series holds numbers, booleans or an Enum."""
+    columns = [piece.column(name) for name in names]
+    texts = [
+        column if dtype == pl.String else _as_text(column)
+        for column in columns
+        if isinstance(column, pl.Series)
+        and not ((dtype := column.dtype).is_numeric() or isinstance(dtype, pl.Boolean | pl.Enum))
+    ]
+    labelled = labelled_together(texts)
+    return [labelled.get(name, column) for name, column in zip(names, columns, strict=True)]
 
 
 def _as_text(column: pl.Series) -> pl.Series:
@@ -149,28 +159,38 @@ def _tally_any(piece: Piece, name: str) -> tuple[Ints, Distinct]:
 
 
 @kernel
-def _tally_small(numbers: NDArray[Any], codes: Ints, values: Ints, counts: Ints) -> Ints:
+def _tally_small(numbers: NDArray[Any], n_blank: Ints, codes: Ints, values: Ints, counts: Ints) -> Ints:
     """Code each column by first appearance. Gives its number of values, or −1 if they are not all small."""
     n_columns, n_rows = numbers.shape
     sizes = np.zeros(n_columns, np.int64)
-    slots = np.zeros((n_columns, 2 * _SMALL + 2), np.uint8)  # a value's code + 1; slot 0 is NaN's
+    known = np.full((n_columns, 256), _UNSEEN, np.uint8)  # by slot, a value's code + 1
+    known[:, 0] = 0
     for first in range(0, n_rows, _TILE):
         for j in range(n_columns):
-            if sizes[j] < 0:
-                continue
+            n_nan = 0
             for row in range(np.uint64(first), np.uint64(min(first + _TILE, n_rows))):
                 number = numbers[j, row]
-                is_answer = number == number
-                shifted = np.float64(number) + (_SMALL + 1) if is_answer else 0.0
-                slot = np.uint8(np.int64(min(max(shifted, 0.0), 2.0 * _SMALL + 1)))
-                code = slots[j, slot]
-                if (slot != shifted) | ((code == 0) & is_answer):
-                    if slot != shifted or slot == 0 or sizes[j] == _SMALL:
-                        sizes[j] = -1
-                        break
-                    values[j, sizes[j]] = np.int64(slot) - (_SMALL + 1)
-                    sizes[j] += 1
-                    code = slots[j, slot] = np.uint8(sizes[j])
+                whole = np.int64(min(max(number if number == number else _OTHER, _OTHER), _SMALL))
+                slot = np.uint8((whole - _OTHER) * (whole == number))
+                n_nan += number != number
+                if known[j, slot] == _UNSEEN:
+                    known[j, slot] = 0
+                    if sizes[j] < _SMALL:
+                        values[j, sizes[j]] = whole
+                        sizes[j] += 1
+                        known[j, slot] = sizes[j]
+                code = known[j, slot]
                 codes[j, row] = code - 1
                 counts[j, code] += 1
+            n_blank[j] += n_nan
+    for j in range(n_columns):
+        if counts[j, 0] != n_blank[j]:
+            sizes[j] = -1
     return sizes
+
+
+@kernel
+def look_up(table: Ints, codes: Ints, found: Ints) -> None:
+    """NumPy's `take` would first widen the codes. BLANK finds the table's last entry."""
+    for row in range(len(codes)):
+        found[row] = table[codes[row]]

@@ -16,6 +16,7 @@ from typing import BinaryIO
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from halfseen.errors import InputError, counted
 from halfseen.formats.tables.cells import Job, Piece, Schema, as_job, frame_of, narrowed
@@ -30,6 +31,7 @@ PIECE_BYTES = 2**23
 LONGEST_CELL = 2**20
 """Bytes, of a cell with line ends. A quote that stays open for longer is plain text, as in `5" disk`."""
 _CHUNKS_AT_ONCE = 3
+_WINDOW = 2**18
 _NEWLINE, _QUOTE, _ZERO = b'\n"0'
 
 
@@ -153,7 +155,13 @@ def _quoted_line(text: str) -> int:
 
 
 def _count(chunk: bytes, byte: int) -> int:
-    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == byte)) if byte in chunk else 0
+    return sum(int(np.count_nonzero(signs == byte)) for signs in _windows(chunk)) if byte in chunk else 0
+
+
+def _windows(chunk: bytes, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
+    """Small enough that what NumPy makes of one stays in the cache."""
+    signs = np.frombuffer(chunk, np.uint8)
+    return (signs[start : start + _WINDOW + overlap] for start in range(0, len(signs), _WINDOW))
 
 
 def _by_polars(chunk: bytes, dialect: Dialect, schema: Schema) -> pl.DataFrame | None:
@@ -202,11 +210,12 @@ def _kept_zeros(piece: pl.DataFrame, chunk: bytes, separator: str) -> bool:
     """Polars reads the code 007 as the integer 7, so every leading zero must turn up in a column of text."""
     if b"0" not in chunk or not any(dtype.is_integer() for dtype in piece.dtypes):
         return True
-    signs = np.frombuffer(chunk, np.uint8)
-    before = signs[:-2]
-    starts = (before == ord(separator)) | (before == _NEWLINE) | (before == _QUOTE)
-    leading = np.count_nonzero(starts & (signs[1:-1] == _ZERO) & (signs[2:] - np.uint8(_ZERO) < 10))
-    leading += bool(re.match(rb"0[0-9]", chunk))
+    leading = int(bool(re.match(rb"0[0-9]", chunk)))
+    for signs in _windows(chunk, overlap=2):
+        if (pairs := (signs[1:-1] == _ZERO) & (signs[2:] - np.uint8(_ZERO) < 10)).any():
+            before = signs[:-2]
+            starts = (before == ord(separator)) | (before == _NEWLINE) | (before == _QUOTE)
+            leading += int(np.count_nonzero(starts & pairs))
     return not leading or leading == _matches(piece, rf'(?:^|[\n"]|{pl.escape_regex(separator)})0[0-9]')
 
 
