@@ -1,5 +1,6 @@
 """The table of commands, and how each one ends. A command's module is imported only when it runs."""
 
+import gc
 import logging
 import os
 import signal
@@ -108,4 +109,6 @@ class _StandardError:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # or Python spends a tenth of a second on Numba's objects as it exits
+    sys.exit(code)
