@@ -1,0 +1,308 @@
+"""Every public call with its defaults, at three sizes. Each model's own benchmark checks it against its peer."""
+
+import os
+import tempfile
+from collections import defaultdict
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from sklearn.base import clone
+from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
+
+import halfseen as hs
+from benchmarks import recommender
+from benchmarks.clusters import blobs
+from benchmarks.harness import HALFSEEN, command, duration, figure, ratio, timed
+from benchmarks.surveys import generated, stepmix
+from benchmarks.tables import WORDS, compare
+from halfseen.cli.options import ColumnFlags, ItemFlags, ReadFlags
+from halfseen.families.classes.survey.prepared import Survey
+
+SIZES = [int(size) for size in os.environ.get("SIZES", "100,100000,1000000").split(",")]
+EDGES = list(pairwise(f"q{item}" for item in range(30)))
+scratch = tempfile.TemporaryDirectory()
+folder = Path(scratch.name)
+
+
+def named(X):
+    return pl.DataFrame(X, [f"q{item}" for item in range(X.shape[1])], orient="row", nan_to_null=True)
+
+
+def in_words(codes):
+    return codes.select(pl.lit(pl.Series(WORDS)).gather(pl.col(name)).alias(name) for name in codes.columns)
+
+
+def survey(n_rows, blank=0.1, n_items=30):
+    return named(generated(n_rows, n_items, 4, 4, blank)).cast(pl.Int64), None
+
+
+def labelled(n_rows, n_labels=1, spelled=lambda codes: codes):
+    table, _ = survey(n_rows, 0, 30 + n_labels)
+    labels = table[:, 30:].to_numpy() // 2
+    return spelled(table[:, :30]), labels.squeeze()
+
+
+def causes(n_rows):
+    rng = np.random.default_rng(0)
+    X = (rng.random((n_rows, 30)) < 0.1).astype(int)
+    return named(X), (rng.standard_exponential(n_rows) < 0.02 + X @ np.linspace(0, 0.3, 30)).astype(int)
+
+
+def ratings(n_rows):
+    pairs, liked = recommender.generated(n_rows, 10 + n_rows // 50, 10 + n_rows // 200)
+    return pl.DataFrame(pairs, ["user", "item"], orient="row"), liked
+
+
+def calls_of(model, X, y):
+    """What an estimator of ours or of scikit-learn's kind can do with rows."""
+    calls = {name: (X,) for name in ("predict", "predict_proba", "score_samples", "transform", "impute")}
+    calls |= {"score": (X, y), "sample": (len(X),)}
+    bound = {
+        name: partial(getattr(model, name), *given) for name, given in calls.items() if hasattr(model, name)
+    }
+    return bound | {"one row": partial(model.predict, X[:1])}
+
+
+def by_scikit_learn(model, X, y):
+    return {"fit": partial(model.fit, X, y)} | calls_of(model, X, y)
+
+
+def by_stepmix(X, _):
+    """One start. Above 100 rows a whole fit takes too long, so the other calls are those of a brief one."""
+    X = np.asarray(X)
+    calls = calls_of(stepmix(X[:1000], 4, max_iter=2), X, None)
+    return calls | ({"fit": partial(stepmix, X, 4, random_state=0)} if len(X) <= 100 else {})
+
+
+def by_pyagrum(X, _):
+    import pyagrum as gum
+
+    rows, net = (
+        named(np.asarray(X)).cast(pl.Int8).cast(pl.String),
+        gum.fastBN("->".join(f"q{item}[4]" for item in range(30))),
+    )
+    rows.write_csv(file := folder / "peer.csv", null_value="?")
+    engine = gum.LazyPropagation(net)
+
+    def fit():
+        learner = gum.BNLearner(str(file), net, ["?"])
+        learner.useSmoothingPrior()
+        learner.useEM(1e-4)
+        learner.learnParameters(net.dag())
+
+    def by_row(rows, ask):
+        for row in rows.iter_rows(named=True):
+            engine.setEvidence({node: state for node, state in row.items() if state})
+            ask(row)
+
+    def posteriors(nodes):
+        return [engine.posterior(node) for node in nodes]
+
+    quick = {
+        "one row": partial(by_row, rows[:1], posteriors),
+        "sample": lambda: gum.BNDatabaseGenerator(net).drawSamples(len(rows)),
+    }
+    slow = {
+        "fit": fit,
+        "predict_proba": partial(by_row, rows, posteriors),
+        "score_samples": partial(by_row, rows, lambda _: engine.evidenceProbability()),
+    }
+    return quick | (slow if len(rows) <= 100 else {})
+
+
+def by_surprise(X, liked):
+    import surprise
+
+    model, pairs = surprise.SVD(random_state=0), np.asarray(X)
+    return {
+        "fit": lambda: model.fit(recommender.trainset(pairs, liked)),
+        "predict_proba": lambda: [model.predict(*pair) for pair in pairs.tolist()],
+        "one row": lambda: model.predict(*pairs[0].tolist()),
+    }
+
+
+def by_kmedoids(X, _):
+    """The calls that its estimator makes, whose own `transform` fails on scikit-learn 1.9."""
+    import kmedoids
+
+    calls = {
+        "predict": lambda: pairwise_distances_argmin(X, X[:8]),
+        "transform": lambda: pairwise_distances(X, X[:8]),
+        "score": lambda: pairwise_distances(X, X[:8]).min(axis=1).sum(),
+        "one row": lambda: pairwise_distances_argmin(X[:1], X[:8]),
+    }
+    return calls | ({"fit": lambda: kmedoids.fasterpam(pairwise_distances(X, X), 8)} if len(X) <= 100 else {})
+
+
+class Case(NamedTuple):
+    model: Any
+    table: Any
+    """From a number of rows to a Polars frame and its labels."""
+    arguments: str
+    """Of `halfseen fit`."""
+    peer: Any = None
+    most_peer_rows: int = 100_000
+
+
+CASES = {
+    "classes": Case(hs.LatentClass(4), survey, "classes DATA --k 4", by_stepmix),
+    "bayes": Case(
+        hs.NaiveBayes(), labelled, "bayes DATA --label y0", partial(by_scikit_learn, CategoricalNB()), 10**6
+    ),
+    "words": Case(
+        hs.NaiveBayes(),
+        partial(labelled, spelled=in_words),
+        "bayes DATA --label y0",
+        partial(by_scikit_learn, make_pipeline(OrdinalEncoder(), CategoricalNB())),
+    ),
+    "tasks": Case(
+        hs.MultiTaskNaiveBayes(),
+        partial(labelled, n_labels=4),
+        "bayes DATA --label y0,y1,y2,y3",
+        partial(by_scikit_learn, MultiOutputClassifier(CategoricalNB())),
+    ),
+    "network": Case(hs.BayesianNetwork(EDGES), survey, "network EDGES DATA", by_pyagrum),
+    "noisy_or": Case(hs.NoisyOr(), causes, "noisy-or DATA --target y0"),
+    "recommender": Case(hs.Recommender(), ratings, "recommender DATA", by_surprise),
+    "clusters": Case(
+        hs.KMedoids(8), lambda n: (named(blobs(n, 10)), None), "clusters DATA --k 8", by_kmedoids, 10**6
+    ),
+}
+
+
+def seconds(call):
+    """One call if it is slow, else the least of up to 20 more."""
+    first, _ = timed(call, 1, warm_up=False)
+    return first if first > 0.15 else min(first, timed(call, min(20, int(0.15 / first)), warm_up=False)[0])
+
+
+def forms_of(table):
+    forms = {"pandas": pd.DataFrame({column.name: column.to_numpy() for column in table}), "Polars": table}
+    return ({"NumPy": table.to_numpy(order="c")} if table.dtypes[0].is_numeric() else {}) | forms
+
+
+def our_times(case, forms, y, measure):
+    for X in forms.values():
+        model = clone(case.model)
+        if hasattr(model, "edges") and isinstance(X, np.ndarray):
+            model.set_params(edges=list(pairwise(range(30))))
+        calls = {"fit": partial(model.fit, X, y)} | calls_of(model, X, y)
+        yield from ((name, measure(call)) for name, call in calls.items())
+    yield "summary", timed(lambda: str(model.summary()), 1, warm_up=False)[0]  # the first makes the findings
+    yield "report", measure(partial(model.report, folder / "page.html"))
+    yield "save", measure(partial(model.save, folder / "model"))
+    yield "load", measure(partial(hs.load, folder / "model"))
+
+
+def from_python(case):
+    for table, y in map(case.table, (100, 5000)):  # so that nothing is compiled or imported later
+        dict(our_times(case, forms_of(table), y, lambda call: call()))
+    ours, theirs = (defaultdict(lambda: defaultdict(list)) for _ in range(2))
+    for n_rows in SIZES:
+        table, y = case.table(n_rows)
+        forms = forms_of(table)
+        for name, time in our_times(case, forms, y, seconds):
+            ours[name][n_rows].append(time)
+        if case.peer and n_rows <= case.most_peer_rows:
+            for X in list(forms.values())[: None if n_rows <= 100 else 1]:
+                for name, call in case.peer(X, y).items():
+                    theirs[name][n_rows].append(seconds(call))
+    print(f"  in ms, from {' / '.join(forms)}, with the peer's in brackets")
+    for name, times in ours.items():
+        show(name, times, theirs[name])
+
+
+def from_commands(case):
+    model, data, out, times = folder / "model", folder / "rows.csv", folder / "out.csv", defaultdict(dict)
+    places = {"DATA": data, "EDGES": ", ".join(map(" -> ".join, EDGES))}
+    for n_rows in [SIZES[0], *SIZES]:  # the first round warms the caches
+        table, y = case.table(n_rows)
+        labels = [] if y is None else y.reshape(n_rows, -1).T
+        table.with_columns(**{f"y{task}": label for task, label in enumerate(labels)}).write_csv(data)
+        commands = {
+            "fit": [*(places.get(word, word) for word in case.arguments.split()), "--out", model],
+            "predict": [model, data, "--out", out],
+            "score": [model, data],
+            "impute": [model, data, "--out", out],
+            "sample": [model, "--rows", n_rows, "--out", out],
+            "show": [model, "--report", folder / "page.html"],
+        }
+        for name, arguments in commands.items():
+            if hasattr(case.model, name) or (name, n_rows) == ("show", SIZES[-1]):
+                times[name][n_rows] = [timed(partial(command, *HALFSEEN, name, *arguments), 1, False)[0]]
+    for name, by_size in times.items():
+        show(name, by_size, {})
+
+
+def show(name, ours, theirs):
+    """Where the peer was timed on one form only, all of ours are held against that."""
+
+    def ms(times):
+        return " / ".join(f"{float(f'{1000 * time:.2g}'):,g}" for time in times)
+
+    cells = [ms(ours.get(n, ())) + (f" ({ms(theirs[n])})" if n in theirs else "") for n in SIZES]
+    growth = f"{sum(ours[10**6]) / sum(ours[10**5]):.1f}×" if {10**5, 10**6} <= ours.keys() else ""
+    is_slower = any(np.greater(ours[n_rows], times).any() for n_rows, times in theirs.items())
+    print(
+        f"  {name:<14}{''.join(f'{cell:<41}' for cell in cells)}{growth:<7}{'SLOWER' * is_slower}", flush=True
+    )
+
+
+for title, own in CASES.items():
+    globals()[f"bench_{title}"] = partial(from_python, own)
+    globals()[f"bench_{title}_commands"] = partial(from_commands, own)
+    globals()[f"bench_{title}"].__doc__ = globals()[f"bench_{title}_commands"].__doc__ = f"{SIZES} rows"
+
+
+def ready_to_iterate(path):
+    """All that `halfseen fit classes` does before its first iteration."""
+    columns = ColumnFlags()
+    return Survey.of(columns.open(str(path), ReadFlags()), columns.selection(ItemFlags())).patterns
+
+
+def bench_first_iteration():
+    """From the path of a CSV file of 1,000,000 × 30 to the first EM iteration."""
+    codes, path = survey(10**6)[0], folder / "rows.csv"
+    for work, table, blank in (
+        ("codes", codes, ""),
+        ("codes, NA", codes, "NA"),
+        ("words", in_words(codes), ""),
+    ):
+        table.write_csv(path, null_value=blank)
+        compare(work, timed(lambda: ready_to_iterate(path))[0], timed(lambda: pl.read_csv(path))[0], 2)
+
+
+def bench_defaults():
+    """100,000 × 30, drawn from four classes."""
+    table, path = survey(10**5)[0], folder / "rows.csv"
+    table.write_csv(path)
+    few = table[:100].to_numpy()
+    ours, theirs = (
+        timed(lambda: hs.LatentClass(4, n_init=1).fit(few)),
+        timed(lambda: stepmix(few, 4, random_state=0)),
+    )
+    ratio("100 of the rows, K = 4, one start", ours[0], "StepMix", theirs[0], 1)
+    figure("LatentClass().fit", duration(seconds(partial(hs.LatentClass().fit, table))))
+    figure("halfseen fit classes", duration(seconds(partial(command, *HALFSEEN, "fit", "classes", path))))
+
+
+def bench_wide():
+    """Latent classes on 2,000 rows, at 500 and 5,000 columns."""
+    path, times = folder / "rows.csv", defaultdict(list)
+    for n_items in (30, 500, 5000):  # the first warms the caches
+        table = survey(2000, n_items=n_items)[0]
+        table.write_csv(path)
+        times["read_table"].append(seconds(partial(hs.read_table, path)))
+        for name, time in our_times(CASES["classes"], {"Polars": table}, None, seconds):
+            times[name].append(time)
+    for name, (_, narrow, wide) in times.items():
+        figure(name, f"{duration(narrow):>9} {duration(wide):>9}   {wide / narrow:.1f}×")
