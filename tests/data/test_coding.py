@@ -127,6 +127,12 @@ def test_measurements_are_refused_or_binned(values):
     assert (coding.encode(as_piece(coding.decode(codes))).codes == codes).all()
 
 
+def test_a_word_among_measurements_is_named():
+    heights = [f"{height:.2f}" for height in RNG.normal(170, 10, 199)]
+    with pytest.raises(hs.InputError, match="Row 200, column 'height': 'tall' is not a number"):
+        coding_of(pl.DataFrame({"height": [*heights, "tall"], **ANSWERS}))
+
+
 def test_a_long_run_of_codes_is_an_item_in_python_alone():
     codes = RNG.integers(1, 301, (5000, 1))
     assert len(hs.LatentClass(1).fit(codes).categories_[0]) == 300

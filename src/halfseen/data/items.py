@@ -19,6 +19,7 @@ from halfseen.errors import InputError, check_number, listing, note
 DEFAULT_BINS = 4
 _MOST_SCALE_POINTS = 20
 _MOST_FRACTIONAL_POINTS = 11  # half stars from 0 to 5
+_MOSTLY = 0.8
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|(case|resp|respondent|subject|participant|user|row)[\W_]?(id|no)?|name|row[\W_]?names?)"
     r"|.*[a-z]I[dD]"
@@ -69,6 +70,7 @@ def learn_coding(
     settled = {*selection.categorical, *cuts}
     undecided = [column for column in columns if column.name not in settled and column.n_answers]
     _refuse_counts(undecided, columns, tallies)
+    refuse_stray_text(table, undecided)
     ids = [column.name for column in undecided if is_id(column)]
     is_cut = is_measurement if measurement_bins is None else _is_worth_cutting
     measured = [column for column in undecided if column.name not in ids and is_cut(column)]
@@ -159,6 +161,26 @@ def _measurements_error(table: Table, names: Sequence[str]) -> InputError:
         f"Cut one at its quantiles with --bin {names[0]}={DEFAULT_BINS} (bins= in Python), leave it out with "
         "--ignore, or take each value as a category with --categorical (categorical= in Python)."
     )
+
+
+def refuse_stray_text(table: Table, columns: Sequence[Column], most_codes: int = _MOST_SCALE_POINTS) -> None:
+    """A cell such as `n.a.` must not turn a column of measurements into categories or free text."""
+    for column in columns:
+        if column.is_numeric or column.n_distinct <= most_codes or ID_NAME.fullmatch(column.name):
+            continue
+        if table.pieces.sum(partial(_count_numbers, column.name)) >= _MOSTLY * column.n_answers:
+            try:
+                table.pieces.sum(partial(_check_numbers, column.name))
+            except InputError as error:
+                raise InputError(f"{error} Or use --missing, --ignore or --categorical.") from None
+
+
+def _count_numbers(name: str, piece: Piece) -> int:
+    return piece.series(name).cast(str).cast(float, strict=False).count()
+
+
+def _check_numbers(name: str, piece: Piece) -> int:
+    return len(piece.numbers(name))
 
 
 def refuse_counts_beside(table: Table, used: Sequence[str], selection: Selection) -> None:

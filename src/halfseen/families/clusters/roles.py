@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from halfseen.data.items import (
     is_measurement,
     note_roles,
     refuse_counts_beside,
+    refuse_stray_text,
     unused_ids,
 )
 from halfseen.data.table import Piece, Table
@@ -29,7 +29,6 @@ from halfseen.families.clusters.ruler import Metric, quantity
 _MOST_CODES = 11  # a scale from 0 to 10
 _LEAST_ROWS_A_CODE = 3
 _GLANCE = 256
-_MOSTLY = 0.8
 _USUALLY_MEASURED = {"weight", "weights", "wt", "total", "number"}
 
 
@@ -47,7 +46,9 @@ def choose_items(
     tallied = [name for name in names if name not in measured]
     columns = describe_columns(tallied, table.pieces.map(partial(tally, tallied))) if tallied else []
     settled = {*categorical, *numeric}
-    _refuse_stray_text(table, [c for c in columns if c.name not in settled and metric != "hamming"])
+    refuse_stray_text(
+        table, [c for c in columns if c.name not in settled and metric != "hamming"], _MOST_CODES
+    )
     is_unnamed = all(name.isdecimal() for name in names)
     is_matrix = len(table.names) == 1 or (is_unnamed and (selection.is_coded or metric != "auto"))
     ids = [c.name for c in columns if c.n_answers and c.name not in settled and _is_id(c, is_matrix)]
@@ -84,22 +85,6 @@ def _fractional(names: Sequence[str], piece: Piece) -> set[str]:
 
 def _has_fractions(numbers: Floats) -> Any:
     return (np.floor(numbers) < numbers).any(axis=0)
-
-
-def _refuse_stray_text(table: Table, columns: Sequence[Column]) -> None:
-    """One cell such as `#DIV/0!` must not turn a column of measurements into categories or free text."""
-    for column in columns:
-        if column.is_numeric or column.n_distinct <= _MOST_CODES or ID_NAME.fullmatch(column.name):
-            continue
-        if table.pieces.sum(partial(_count_numbers, column.name)) >= _MOSTLY * column.n_answers:
-            try:
-                list(table.pieces.gather(methodcaller("numbers", column.name)))
-            except InputError as error:
-                raise InputError(f"{error} Or use --missing, --ignore or --categorical.") from None
-
-
-def _count_numbers(name: str, piece: Piece) -> int:
-    return piece.series(name).cast(str).cast(float, strict=False).count()
 
 
 def _is_id(column: Column, is_matrix: bool) -> bool:
