@@ -82,6 +82,32 @@ def test_a_textbook_fit_and_its_predictions(run, files, at_scale, family, monkey
     assert_frame_equal(cut_predictions, predictions, rel_tol=0, abs_tol=1e-10)
 
 
+DEFAULTS = {
+    "design": ("classes", "survey.csv", "--k", 2, "--distal", "y", "--strata", "q0", "--starts", 2),
+    "bayes": ("bayes", "survey.csv", "--label", "y"),
+    "text": ("bayes", "texts.csv", "--label", "y", "--text", "text"),
+    "joint": ("bayes", "switches.csv", "--label", "y,z", "--mode", "joint"),
+    "noisy-or": ("noisy-or", "switches.svm", "--unlabelled=-1"),
+    "recommender": ("recommender", "ratings.csv", "--starts", 2, "--shrinkage", 3),
+}
+
+
+@pytest.mark.parametrize("family", DEFAULTS)
+def test_a_fit_that_chooses_for_itself(run, files, survey, at_scale, family):
+    survey.with_columns(pl.col("q0").fill_null("low").replace("rare", "low")).write_csv("survey.csv")
+    words = pl.concat_str(
+        [pl.format(f"q{j}is{{}}", f"q{j}") for j in range(8)], separator=" ", ignore_nulls=True
+    )
+    survey[:1500].select("y", text=words).write_csv("texts.csv")
+    whole = json.loads(run("fit", *DEFAULTS[family], "--json").out)
+    cut = json.loads(run("fit", *DEFAULTS[family], "--json", *at_scale(30_000)).out)
+    numbers = [name for name, fact in whole.items() if isinstance(fact, int | float) and name != "n_iter"]
+    assert "log_likelihood" in numbers
+    assert {name: cut[name] for name in numbers} == pytest.approx(
+        {name: whole[name] for name in numbers}, rel=1e-5
+    )
+
+
 def test_impute_keeps_the_rows_in_order(run, files, at_scale, survey):
     survey.with_row_index("id").write_csv("ids.csv")
     run("fit", "classes", "ids.csv", "--k", 2, *TEXTBOOK, "--out", "m")

@@ -1,6 +1,8 @@
 """The Dask client that files are read on: one of workers on this machine, or one of a running scheduler."""
 
 import logging
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -14,7 +16,6 @@ from halfseen.formats.tables.packaged import extra
 MOST_WORKERS = 256
 _CONNECT_SECONDS = 10
 _LOOPBACK = "127.0.0.1"
-_DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # on Ctrl-C we stop them ourselves
 
 client_for_files: ContextVar[Any] = ContextVar("client_for_files", default=None)
 
@@ -28,7 +29,10 @@ def on_workers(workers: int | None, scheduler: str | None, threads: int | None) 
         if workers is not None or scheduler is not None:
             distributed = extra("distributed", "dask", "Working on a cluster")
             _silence(closing)
-            address = scheduler if workers is None else _local_cluster(distributed, closing, workers, threads)
+            address = scheduler
+            if workers is not None:
+                with _undisturbed():
+                    address = _local_cluster(distributed, closing, workers, threads)
             client = closing.enter_context(_client(distributed, address))
             closing.callback(client_for_files.reset, client_for_files.set(client))
         yield
@@ -39,6 +43,23 @@ def _silence(closing: ExitStack) -> None:
     for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio")):
         closing.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Signals wait, since half a cluster cannot be closed. Processes begun inside never see Ctrl-C: we stop them."""
+    waiting: list[int] = []
+    with ExitStack() as after:
+        after.callback(lambda: signal.raise_signal(waiting[0]) if waiting else None)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            after.callback(signal.signal, number, signal.signal(number, lambda got, _: waiting.append(got)))
+        if sys.platform != "win32":
+            from multiprocessing import resource_tracker
+
+            resource_tracker.ensure_running()  # or it would lift the mask when the first worker starts
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            after.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
 
 
 def _local_cluster(distributed: Any, closing: ExitStack, workers: int, threads: int | None) -> Any:
@@ -55,7 +76,6 @@ def _local_cluster(distributed: Any, closing: ExitStack, workers: int, threads: 
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
         silence_logs=logging.CRITICAL,
-        preload=[_DEAF],
         env={"POLARS_MAX_THREADS": str(threads)},
     )
     return closing.enter_context(cluster)
