@@ -88,7 +88,7 @@ DEFAULTS = {
     "text": ("bayes", "texts.csv", "--label", "y", "--text", "text"),
     "joint": ("bayes", "switches.csv", "--label", "y,z", "--mode", "joint"),
     "noisy-or": ("noisy-or", "switches.svm", "--unlabelled=-1"),
-    "recommender": ("recommender", "ratings.csv", "--starts", 2, "--shrinkage", 3),
+    "recommender": ("recommender", "ratings.csv", "--starts", 1, "--k", 2, "--max-iter", 4),
 }
 
 

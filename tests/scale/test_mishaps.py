@@ -32,6 +32,12 @@ ENDLESS = (
     "--starts",
     "1",
 )
+EAGER_HALFSEEN = """
+from halfseen.cli.app import main
+from halfseen.em import checkpoint
+checkpoint.LEAST_SECONDS = 0.1
+main()
+"""
 
 
 def wait_until(condition):
@@ -43,9 +49,9 @@ def wait_until(condition):
 
 @contextmanager
 def started(*arguments, **options):
-    """A module's process in a group of its own, which ends with the block."""
+    """A Python process in a group of its own, which ends with the block."""
     with subprocess.Popen(
-        [sys.executable, "-m", *arguments], start_new_session=True, text=True, **options
+        [sys.executable, *arguments], start_new_session=True, text=True, **options
     ) as process:
         try:
             yield process
@@ -94,7 +100,7 @@ def test_a_lost_scheduler_and_one_without_workers(run, survey, at_pass, monkeypa
     quiet = {"stderr": subprocess.DEVNULL, "env": os.environ | {"TMPDIR": str(tmp_path)}}
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     with started(
-        "dask", "scheduler", *local, "--port", "0", "--scheduler-file", "at.json", **quiet
+        "-m", "dask", "scheduler", *local, "--port", "0", "--scheduler-file", "at.json", **quiet
     ) as scheduler:
         wait_until(lambda: Path("at.json").exists() and Path("at.json").read_text().endswith("}"))
         address = json.loads(Path("at.json").read_text())["address"]
@@ -102,7 +108,7 @@ def test_a_lost_scheduler_and_one_without_workers(run, survey, at_pass, monkeypa
         with monkeypatch.context() as patch:
             patch.setattr(cluster_module, "PATIENCE", 0.2)
             assert "has had no worker" in run(*fit, code=1).err
-        with started("dask", "worker", address, *local, "--nthreads", "1", "--no-nanny", **quiet):
+        with started("-m", "dask", "worker", address, *local, "--nthreads", "1", "--no-nanny", **quiet):
             at_pass(9, lambda _: scheduler.kill())
             lost = run(*fit, code=1)
     assert lost.err.startswith("halfseen: The connection to the Dask scheduler was lost.")
@@ -149,7 +155,7 @@ def test_a_signal(run, survey, tmp_path, number, word, flags):
         "stderr": subprocess.PIPE,
         "env": os.environ | {"TMPDIR": str(temporary)},
     }
-    with started("halfseen", *ENDLESS, *flags, "--out", "m", "--checkpoint", "c", **pipes) as fit:
+    with started("-c", EAGER_HALFSEEN, *ENDLESS, *flags, "--out", "m", "--checkpoint", "c", **pipes) as fit:
         wait_until(lambda: Path("c").exists() or fit.poll() is not None)
         family = [psutil.Process(fit.pid), *psutil.Process(fit.pid).children(recursive=True)]
         assert {link.laddr.ip for member in family for link in member.net_connections()} <= {"127.0.0.1"}
