@@ -17,6 +17,8 @@ _LATEX_SIGNS = str.maketrans(
     | {"≤": r"$\le$", "≥": r"$\ge$"}
 )
 _MOST_FLOAT_ROWS = 40  # a longer table must break across pages
+_LONGEST_UNWRAPPED = 30
+_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 def grids_by_name(document: Document) -> dict[str, Grid]:
@@ -82,7 +84,7 @@ def as_markdown(grid: Grid) -> str:
 
 
 def as_latex(grid: Grid) -> str:
-    """For a document that uses the packages booktabs and longtable."""
+    """For a document that uses the packages booktabs, graphicx and longtable."""
     numeric = grid.numeric()
     header, *rows = ([_latex(cell) for cell in row] for row in _rows(grid))
     rows = [[re.sub("^-", "$-$", c) if n else c for c, n in zip(row, numeric, strict=True)] for row in rows]
@@ -90,23 +92,32 @@ def as_latex(grid: Grid) -> str:
         rows[grid.marked_row] = [cell and rf"\textbf{{{cell}}}" for cell in rows[grid.marked_row]]
     head = ["\\toprule", " & ".join(header) + r" \\", "\\midrule"]
     body = [*(" & ".join(row) + r" \\" for row in rows), "\\bottomrule"]
-    columns, title = "".join("r" if is_number else "l" for is_number in numeric), _latex(grid.title)
+    columns, title = _latex_columns(grid), rf"\caption{{{_latex(grid.title)}}}"
     remark = [rf"\par\smallskip{{\footnotesize {_latex(grid.caption)}\par}}"] if grid.caption else []
     if len(rows) > _MOST_FLOAT_ROWS:
-        opening = [rf"\begin{{longtable}}{{{columns}}}", rf"\caption{{{title}}} \\", *head, "\\endfirsthead"]
-        lines = [*opening, *head, "\\endhead", *body, "\\end{longtable}", *remark]
+        opening = [r"{\footnotesize\setlength{\tabcolsep}{3pt}", rf"\begin{{longtable}}{{{columns}}}"]
+        lines = [*opening, rf"{title} \\", *head, r"\endfirsthead", *head, r"\endhead", *body]
+        lines += [r"\end{longtable}}", *remark]
     else:
-        opening = ["\\begin{table}[htbp]", "\\centering\\small", rf"\caption{{{title}}}"]
-        lines = [
-            *opening,
+        lines = [r"\begin{table}[htbp]", r"\centering\small", title, _SHRINK_TO_FIT]
+        lines += [
             rf"\begin{{tabular}}{{{columns}}}",
             *head,
             *body,
-            "\\end{tabular}",
+            r"\end{tabular}}",
             *remark,
-            "\\end{table}",
+            r"\end{table}",
         ]
     return "\n".join(lines) + "\n"
+
+
+def _latex_columns(grid: Grid) -> str:
+    """Long texts wrap."""
+    lengths = [max(map(len, cells)) for cells in zip(*_rows(grid), strict=True)]
+    return "".join(
+        "r" if is_number else "l" if length <= _LONGEST_UNWRAPPED else r"p{0.3\linewidth}"
+        for is_number, length in zip(grid.numeric(), lengths, strict=True)
+    )
 
 
 def _ending(path: PathLike) -> str:

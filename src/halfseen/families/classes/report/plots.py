@@ -17,6 +17,7 @@ _ROW_INCHES = 0.17
 _BAR_LENGTH = 0.88  # of a class's column, at probability 1
 _MOST_MAPPED_ITEMS, _MOST_PANELS = 60, 24
 _NOTABLE_RESIDUAL = 4.0
+_LINES, _POINTS = ("-", "--", "-."), ("o-", "s--", "^-.")  # the next is taken when the colours run out
 
 
 def criteria(study: Comparison) -> Figure:
@@ -117,24 +118,33 @@ def covariates(fit: ClassFit) -> Figure:
     shown = list(zip(terms.covariates, terms.positions, strict=True))[:_MOST_PANELS]
     n_columns = min(len(shown), 3)
     n_lines = -(-len(shown) // n_columns)
-    figure = new_figure(1.5 + max(4.5, 2.7 * n_columns), 2.9 * n_lines)
+    height = 2.9 + any(_is_crowded(covariate.levels) for covariate, _ in shown)
+    figure = new_figure(1.5 + max(4.5, 2.7 * n_columns), max(height * n_lines, 0.22 * min(fit.n_classes, 40)))
     for number, (covariate, positions) in enumerate(shown, start=1):
         axes = figure.add_subplot(
             n_lines, n_columns, number, xlabel=shortened(covariate.name), ylim=(-0.02, 1.02)
         )
         if covariate.categories is None:
             along = np.interp(np.linspace(0, 1, 100), [0, 1], terms.spans[positions[0] - 1])
-            own, look = along[np.newaxis], "-"
+            own, looks = along[np.newaxis], _LINES
         else:
             along = np.arange(len(covariate.categories))
-            own, look = np.eye(len(along))[1:], "o:"
+            own, looks = np.eye(len(along))[1:], _POINTS
             labels = [shortened(level, 16) for level in covariate.levels]
-            is_crowded = sum(map(len, labels)) > 28
-            axes.set_xticks(along, labels, rotation=90 * is_crowded, fontsize=9 if len(along) < 15 else 5)
+            axes.set_xticks(
+                along, labels, rotation=90 * _is_crowded(labels), fontsize=9 if len(along) < 15 else 5
+            )
             axes.margins(x=0.15)
         values = np.append(1.0, terms.means)[:, np.newaxis].repeat(len(along), axis=1)
         values[positions] = own
-        lines = axes.plot(along, np.exp(log_softmax(fit.membership.logits @ values)).T, look)
+        lines = [
+            axes.plot(along, curve, looks[k // len(COLOURS) % len(looks)], color=COLOURS[k % len(COLOURS)])[0]
+            for k, curve in enumerate(np.exp(log_softmax(fit.membership.logits @ values)))
+        ]
         axes.set_ylabel("probability of the class" if (number - 1) % n_columns == 0 else "")
     figure.legend(lines, [" " + shortened(label, 24) for label in fit.labels], loc="outside right upper")
     return figure
+
+
+def _is_crowded(labels: list[str]) -> bool:
+    return sum(map(len, labels)) > 28
