@@ -109,7 +109,7 @@ def test_predictions_use_the_covariates(sample):
     assert_allclose(model.predict_proba(X * np.nan, covariates=Z), model.predict_shares(Z))
     assert_allclose(model.predict_proba(X, Z["region", "age"]), model.predict_proba(X, Z))
     assert model.impute(X, covariates=Z).null_count().sum_horizontal().item() == 0
-    with pytest.raises(hs.InputError, match="'age', 'region' is not given"):
+    with pytest.raises(hs.InputError, match="lack 'age', 'region'"):
         model.predict(X)
     with pytest.raises(hs.InputError, match="without covariates"):
         hs.LatentClass(2).fit(X).predict(X, covariates=Z)

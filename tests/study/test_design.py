@@ -1,3 +1,4 @@
+import pickle
 import shutil
 import subprocess
 
@@ -112,8 +113,9 @@ def test_invalid_tests_are_refused_by_name(survey, role):
         model.goodness_of_fit(bootstrap=True)
     with pytest.raises(hs.InputError, match="'hessian' method"):
         model.standard_errors(method="hessian")
+    assert_allclose(model.standard_errors(X).shares, model.standard_errors(method="sandwich").shares)
     with pytest.raises(hs.InputError, match="not the rows"):
-        model.standard_errors(X)
+        pickle.loads(pickle.dumps(model)).standard_errors(X)
     assert model.goodness_of_fit().p_g2 is None and "are invalid under a survey design" in " ".join(
         model.summary().split()
     )

@@ -156,7 +156,9 @@ def test_other_rows_are_refused(tmp_path):
     X, _, _ = naive.draw(np.random.default_rng(4), 300)
     model = hs.LatentClass(2).fit(X, sample_weight=np.full(300, 2))
     with pytest.raises(hs.InputError, match="not the rows"):
-        model.standard_errors(X)
+        model.standard_errors(X, sample_weight=np.ones(300))
+    with pytest.raises(hs.InputError, match="not the rows"):
+        model.standard_errors(X[1:])
     with pytest.raises(hs.InputError, match="Did you mean 'hessian'"):
         model.standard_errors(method="hesian")
     model.save(tmp_path / "m")

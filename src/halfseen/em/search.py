@@ -1,6 +1,6 @@
 """The search for the best optimum: rounds of fresh starts, and of shaking the best fit so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, Literal
 
@@ -25,6 +25,7 @@ _FADING = 0.7 ** np.arange(10)
 _WEAKEST_FOR_STARTS, _WEAKEST_FOR_SHAKES = 0.03, 0.01
 _REPLICATES = 4
 _IDLE_SHAKE_ROUNDS = 8  # before more starts are tried for a fit that is not replicated
+_STRICTER = 1e-4  # of the tolerance, for a climb that is known to be slow
 
 Ending = Literal["replicated", "budget", "starts"]
 
@@ -70,6 +71,21 @@ def search(
         return run, Record(settings, run.history, run.converged)
     with progress.stage():
         return _Search(model, source, settings, rng).finish()
+
+
+def finish_slow_climb(
+    model: Model[Block], source: Source[Block], run: Run, record: Record
+) -> tuple[Run, Record]:
+    """Take a search's winner further. On a long ridge its last few steps say little about those still to come."""
+    settings = record.settings
+    if settings.tol is None or not (settings.accelerate and run.converged):
+        return run, record
+    strict = replace(settings, tol=settings.tol * _STRICTER, max_iter=settings.max_iter - record.n_iter)
+    (further,) = climb(model, source, run.params[np.newaxis], strict)
+    history = np.concatenate([run.history, further.history[1:]])
+    converged = further.converged or bool(history[-1] - history[len(history) // 2] < SAME_OPTIMUM)
+    run = replace(further, history=history, converged=converged)
+    return run, replace(record, history=history, converged=converged)
 
 
 def best_of_teams(

@@ -13,7 +13,7 @@ from halfseen.data.sources import Source
 from halfseen.em import progress, simplex
 from halfseen.em.climb import evaluate
 from halfseen.em.contract import Model
-from halfseen.em.search import search
+from halfseen.em.search import finish_slow_climb, search
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, note
 from halfseen.families.classes.analysis.estimate import Estimate, model_for
@@ -27,6 +27,9 @@ from halfseen.families.classes.survey.prepared import Survey
 
 MOST_CLASSES = 200
 _STARTS_IF_UNIDENTIFIED = 8  # such a K cannot be chosen, so it gets no search
+# EM crawls where the answers leave this much of the shares' entropy, and with many rows `tol` stops it short.
+_SLOW_DOUBT, _LARGE_OBJECTIVE = 0.5, 1e4
+_FEWEST_FOR_BIC = 8  # respondents; with fewer, a parameter costs less than under AIC, and with one nothing
 _TYPED_ROUNDING = 0.02  # starting values are typed with few decimals
 
 Init = tuple[Any, Sequence[Any]]
@@ -46,6 +49,11 @@ def compare(survey: Survey, ks: Iterable[int], settings: Settings, smoothing: fl
     wanted = sorted({_checked(k) for k in ks})
     if not wanted:
         raise InputError("There is no number of classes to compare. Give some, such as range(1, 7).")
+    if survey.patterns.n_rows < min(survey.patterns.n_patterns, _FEWEST_FOR_BIC) - 1e-6:
+        raise InputError(
+            f"The counts add up to {survey.patterns.n_rows:.6g}, which BIC would take for the number of respondents. "
+            "Give the true counts, or pass sampling weights as --survey-weights (survey_weights= in Python)."
+        )
     sizes = tuple(survey.coding.sizes.tolist())
     if not any(is_identified(sizes, k) for k in wanted):
         raise unidentified_error(wanted)
@@ -68,18 +76,18 @@ def fit_quietly(
     blocks: Source[Any] = patterns.blocks if model is classes else survey.fitted
     with progress.stage(f"K = {n_classes}"):
         run, record = search(cast(Model[Any], model), blocks, settings, start)
+        estimate = Estimate.reached(model, run)
+        doubt = _doubt(estimate, blocks) / patterns.n_rows
+        if run.objective < -_LARGE_OBJECTIVE and doubt > _SLOW_DOUBT * _entropies(estimate.shares):
+            run, record = finish_slow_climb(cast(Model[Any], model), blocks, run, record)
+            estimate = Estimate.reached(model, run)
+            doubt = _doubt(estimate, blocks) / patterns.n_rows
     if settings.tol is not None and not record.converged:
         note(
             f"K = {n_classes} had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter."
         )
-    estimate = Estimate.reached(model, run)
     if init is None:
         estimate = estimate.reordered(np.argsort(-estimate.shares, kind="stable"))
-    entropy = None
-    if n_classes > 1:
-        entropy = max(
-            0.0, 1 - blocks.sum(partial(_entropy, estimate)) / (patterns.n_rows * math.log(n_classes))
-        )
     return ClassFit(
         survey.coding,
         estimate.shares.copy(),
@@ -87,7 +95,7 @@ def fit_quietly(
         record,
         patterns.n_rows,
         patterns.n_unanswered,
-        entropy,
+        max(0.0, 1 - doubt / math.log(n_classes)) if n_classes > 1 else None,
         smoothing,
         answers=classes.answers,
         membership=_membership(survey, estimate),
@@ -119,10 +127,18 @@ def _checked(n_classes: int) -> int:
     return int(n_classes)
 
 
-def _entropy(estimate: Estimate, rows: Any) -> float:
-    posterior, _ = estimate.infer(rows)
-    by_row = (posterior * np.log(np.maximum(posterior, 1e-300))).sum(axis=0)
-    return -float((by_row * rows.weights[0, : rows.n_rows]).sum())
+def _doubt(estimate: Estimate, blocks: Source[Any]) -> float:
+    """The total entropy of the rows' posteriors."""
+    return blocks.sum(partial(_doubt_in, estimate)) if estimate.n_classes > 1 else 0.0
+
+
+def _doubt_in(estimate: Estimate, rows: Any) -> float:
+    return float((_entropies(estimate.infer(rows)[0]) * rows.weights[0, : rows.n_rows]).sum())
+
+
+def _entropies(probs: Floats) -> Floats:
+    """Over the first axis."""
+    return -(probs * np.log(np.maximum(probs, 1e-300))).sum(axis=0)
 
 
 def _starting_values(init: Init, model: Classes, survey: Survey) -> Floats:

@@ -88,7 +88,8 @@ def as_patterns(coding: Coding, tallies: Source[Tally]) -> Patterns:
     if together := pooled(blocks, _unpadded, n_patterns, n_rows):
         blocks = Memory([Rows.of(*block) for block in together], blocks.threads)
         n_patterns = blocks.sum(_size_of_block)[0]
-    return Patterns(packing, blocks, int(n_patterns), answered, round(weight - answered, 6))
+    n_unanswered = 0.0 if math.isclose(weight, answered, rel_tol=1e-12) else round(weight - answered, 6)
+    return Patterns(packing, blocks, int(n_patterns), answered, n_unanswered)
 
 
 def posteriors(

@@ -72,6 +72,8 @@ class ClassFit(Result):
     membership: Membership | None = None
     sampling: Sampling | None = None
     findings: Findings | None = None
+    columns: tuple[str, ...] = ()
+    """Of a table from Python, where some were not items. An array's columns go by these."""
 
     def __post_init__(self) -> None:
         if self.answers is not None and self.answers.shape != self.probs.shape[1:]:

@@ -1,10 +1,10 @@
 """Which findings a fit gets: by default those that cost little beside the fit itself, and the rest on request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -77,8 +77,10 @@ _thread_pools = cache(ThreadpoolController)
 class Assessor:
     """Examines fits of one survey, and keeps what they have in common."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, arguments: Mapping[str, Any] | None = None) -> None:
         self.survey = survey
+        self.arguments = {name: value for name, value in (arguments or {}).items() if value is not None}
+        """What came with X in Python, so that X may later come alone."""
 
     def study(self, study: Comparison, requests: Requests) -> Comparison:
         by_k, best = {fit.n_classes: fit for fit in study.fits}, study.best
@@ -108,7 +110,9 @@ class Assessor:
             remarks.append(self.why_no_table(fit))
         distal = self.distal(fit)
         if self.survey.outcomes and not distal:
-            remarks.append("There are no distal outcomes, since the answers do not tell all classes apart.")
+            remarks.append(
+                "There are no distal outcomes, since the answers alone do not tell all classes apart."
+            )
         ratio_test = self.ratio_test(fit, requests, smaller) if requests.blrt and k > 1 else None
         findings = Findings(
             errors, goodness, self.classification(fit), residuals, ratio_test, distal, tuple(remarks)

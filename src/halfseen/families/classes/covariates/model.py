@@ -22,6 +22,7 @@ from halfseen.families.classes.survey.cases import Cases
 MOST_COEFFICIENTS = 1000
 _CACHED_CELLS = 1 << 15  # of the priors of runs that pass together
 _RIDGE = 1e-12
+_FAR = 6.0  # standard deviations beyond the usual length of a row of terms
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,12 @@ class Regression(Model[Cases]):
         return np.hstack([self.classes.soften(self._plain(counts), strength), counts[:, self._plain_size :]])
 
     def shake(self, best: Floats, rng: np.random.Generator, runs: int) -> Floats:
-        return self.widened(self.classes.shake(self._at_means(best[np.newaxis])[0], rng, runs))
+        """A far row can hold the slopes near 0, in a local optimum. Where there is one, try slopes at random."""
+        params = self.widened(self.classes.shake(self._at_means(best[np.newaxis])[0], rng, runs))
+        if self.radius > _FAR + np.sqrt(self.n_terms):
+            slopes = self.logits(params)[..., 1:]
+            slopes += rng.normal(size=slopes.shape) / np.sqrt(self.n_terms - 1)
+        return params
 
     def _plain(self, params: Floats) -> Floats:
         return params[:, : self._plain_size].copy()

@@ -1,17 +1,20 @@
 """Covariates, outcomes and design columns as Python users pass them: as data, or as names of columns of X."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from halfseen.data.coding import free_name
 from halfseen.data.frames import as_piece, as_series, is_lazy, is_pandas, types_of
 from halfseen.errors import InputError, counted, listing, note
 from halfseen.families.classes.survey.prepared import Roles
 
 _STEMS = {"covariates": "x", "distal": "y"}
 _DESIGN = ("survey_weights", "strata", "cluster")
+_NO_NAME = re.compile(r"|(column_)?\d+")  # what pandas and Polars call the columns of an array
 ROLES = (*_STEMS, *_DESIGN)
 
 
@@ -22,10 +25,8 @@ class Beside:
         for unknown in given.keys() - set(ROLES):
             raise TypeError(f"Unexpected argument {unknown!r}.")
         given = {role: values for role, values in given.items() if values is not None}
-        self._X, self._own = (
-            X,
-            [str(name) for name in getattr(X, "columns", ())] if given or covariates else [],
-        )
+        self._X = X
+        self._own = [str(name) for name in getattr(X, "columns", ())] if given or covariates else []
         self._columns: dict[str, pl.Series] = {}
         self.categorical: list[str] = []
         """The columns whose type says that their numbers are categories."""
@@ -74,16 +75,18 @@ class Beside:
 
     def _add_data(self, role: str, values: Any, known: Sequence[str] | None) -> tuple[list[str], list[str]]:
         labelled = _labelled_columns(role, values)
-        is_anonymous = len(labelled) == 1 or all(not label or label.isdecimal() for label, _ in labelled)
+        is_anonymous = len(labelled) == 1 or all(_NO_NAME.fullmatch(label) for label, _ in labelled)
         if known is not None and is_anonymous and len(labelled) == len(known):
             labelled = [(name, column) for name, (_, column) in zip(known, labelled, strict=True)]
         names, declared = [], []
         for position, (label, column) in enumerate(labelled):
-            is_named = (bool(label) and not label.isdecimal()) or label in (known or ())
+            is_named = not _NO_NAME.fullmatch(label) or label in (known or ())
             name = label if is_named else f"{_STEMS[role]}{position}" if role in _STEMS else role
             series = as_series(name, column)
-            while not self._columns.get(name, series).equals(series) or (not is_named and name in self._own):
-                name += "_"
+            others = [
+                n for n, other in self._columns.items() if n.startswith(name) and not other.equals(series)
+            ]
+            name = free_name(name, others if is_named else [*others, *self._own])
             self._columns[name] = series.alias(name)
             names.append(name)
             declared += [name] if _is_category(column) else []
@@ -95,8 +98,8 @@ class Beside:
             raise InputError("This model was fitted without covariates, so it takes none.")
         if lacking := [name for name in known if name not in given]:
             raise InputError(
-                f"This model was fitted with {counted(len(known), 'covariate')}, and {listing(lacking)} "
-                "is not given. Pass covariates= as in fit; a row may have blanks there."
+                f"This model was fitted with {counted(len(known), 'covariate')}, and these rows lack "
+                f"{listing(lacking)}. Pass covariates= as in fit; a row may have blanks there."
             )
         self._names["covariates"] = list(known)
 

@@ -1,6 +1,7 @@
 """What a `LatentClass` says beyond its estimates: errors, tests and diagnostics, for Python users."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -158,18 +159,27 @@ class Inference(EMEstimator[ClassFit]):
         return (X is None and self._assessor is None and self._fitted().findings) or Findings()
 
     def _assessor_for(self, X: Any, columns: dict[str, Any]) -> Assessor:
-        fit = self._fitted()
         if X is None:
             if self._assessor is None or columns:
                 raise InputError(
                     "This needs the rows that the model was fitted to. Pass X and its companions as to fit."
                 )
             return self._assessor
-        weights = columns.pop("sample_weight", None)
+        try:
+            return self._assessor_of(X, **columns)
+        except InputError:
+            if self._assessor is not None and self._assessor.arguments.keys() - columns.keys():
+                with suppress(InputError):
+                    return self._assessor_of(X, **{**self._assessor.arguments, **columns})
+            raise
+
+    def _assessor_of(self, X: Any, sample_weight: Any = None, **columns: Any) -> Assessor:
+        """Errors and tests hold only at the optimum, so these must be the training rows."""
+        fit = self._fitted()
         terms = fit.membership.terms if fit.membership else None
         beside = Beside(X, columns, fit.covariates)
         roles = beside.roles(terms.steps if terms else 1)
-        table = self._new_rows(X, weights, beside.frame())
+        table = self._new_rows(X, sample_weight, beside.frame())
         categorical = [*map(str, getattr(self, "categorical", None) or ()), *beside.categorical]
         survey = Survey.coded(table, fit.coding, roles, categorical, terms)
         total = survey.fitted.sum(Estimate.of(fit, survey.patterns.packing).log_likelihood)
@@ -180,7 +190,7 @@ class Inference(EMEstimator[ClassFit]):
                 "These are not the rows that the model was fitted to. Pass the same X, with the same sample_weight, "
                 "covariates, survey_weights, strata and cluster; or pass nothing, right after fit."
             )
-        return Assessor(survey)
+        return Assessor(survey, {"sample_weight": sample_weight, **columns})
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the findings, and no respondent's row."""

@@ -101,9 +101,10 @@ class LatentClass(Inference):
         """
         settings = self._settings(self.n_init)
         design = {"survey_weights": survey_weights, "strata": strata, "cluster": cluster}
-        survey, names = self._survey(X, sample_weight, {"covariates": covariates, "distal": distal, **design})
+        columns = {"covariates": covariates, "distal": distal, **design}
+        survey, names = self._survey(X, sample_weight, columns)
         fit = fit_classes(survey, self.n_classes, settings, self.smoothing, self.init)
-        self._assessor = Assessor(survey)
+        self._assessor = Assessor(survey, {"sample_weight": sample_weight, **columns})
         return self._adopt(fit, names, X)
 
     @property
@@ -231,6 +232,15 @@ class LatentClass(Inference):
         if membership is None:
             raise AttributeError("This model has no coefficients. Fit it with covariates=.")
         return membership
+
+    def _adopt(self, result: ClassFit, columns: Sequence[str], X: Any = None) -> Self:
+        if tuple(columns) != self._columns_of(result):
+            result = replace(result, columns=tuple(columns))
+        return super()._adopt(result, columns, X)
+
+    @classmethod
+    def _columns_of(cls, result: ClassFit) -> Sequence[str]:
+        return result.columns or result.coding.names
 
     @classmethod
     def _parameters_of(cls, result: ClassFit) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def compare_classes(
     settings = template._settings(template.n_init)
     survey, names = template._survey(X, sample_weight, columns)
     requests.check(survey)
-    assessor, models = Assessor(survey), {}
+    assessor, models = Assessor(survey, {"sample_weight": sample_weight, **columns}), {}
     for fit in compare(survey, ks, settings, template.smoothing).fits:
         models[fit.n_classes] = LatentClass(fit.n_classes, **options)._adopt(fit, names, X)
         models[fit.n_classes]._assessor = assessor

@@ -1,5 +1,6 @@
 """A table made ready once, for any number of fits and for all that is asked of them afterwards."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from halfseen.families.classes.patterns import Patterns, Rows, as_patterns, pack
 from halfseen.families.classes.survey.cases import Cases
 from halfseen.families.classes.survey.design import Design, Sampling
 from halfseen.families.classes.survey.variables import Variable, learn_variables
+
+MOST_RESPONDENTS = 1e100
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ class Survey:
             weighted = replace(table, pieces=table.pieces.map(partial(_weighted, roles)))
             _check_some_row(table, weighted.pieces, roles)
             survey = cls.coded(table, learn_coding(weighted, items)[0], roles, selection.categorical)
+        _check_total(survey.patterns.n_rows)
         if survey.patterns.n_unanswered:
             note(f"Not counted, for want of any answer: {counted(survey.patterns.n_unanswered, 'row')}.")
         if survey.terms and survey.terms.n_lacking:
@@ -194,6 +198,18 @@ def _check_some_row(table: Table, weighted: Source[Piece], roles: Roles) -> None
         blank = [n for n in roles.covariates if not any(pieces.gather(partial(_has_value, Roles([n]))))]
         cause = f": {listing(blank)} is blank throughout. Leave it out" if blank else ""
         raise InputError(f"No row of {table.origin} has all its covariates and a weight above 0{cause}.")
+
+
+def _check_total(n_rows: float) -> None:
+    if not n_rows <= MOST_RESPONDENTS:
+        raise InputError(
+            f"The counts add up to {n_rows:.3g}, and the limit is {MOST_RESPONDENTS:g}. Rescale them."
+        )
+    if not math.isclose(n_rows, round(n_rows)):
+        note(
+            f"The counts add up to {n_rows:,.8g}, which errors and criteria take for the number of respondents. "
+            "For sampling weights, use --survey-weights (survey_weights= in Python)."
+        )
 
 
 def _has_weight(piece: Piece) -> bool:
