@@ -230,8 +230,8 @@ def test_defaults_beat_surprise_on_the_films(shared_data):
 
 
 @pytest.mark.parametrize("header", ["user,item,liked", "who,what,liked"])
-def test_ids_that_differ_in_case_stay_apart(run, header):
-    Path("r.csv").write_text(f"{header}\naB,Up,1\nAb,Up,0\naB,UP,0\ncd,It,1\n")
+def test_codes_that_differ_in_case_stay_apart_and_words_do_not(run, header):
+    Path("r.csv").write_text(f"{header}\naB,x7q,1\nAb,Heat,0\naB,X7Q,0\ncd,HEAT,1\n")
     found = facts(run(*FIT, "r.csv", *QUICK, "--json", "--out", "m"))
     assert (found["n_users"], found["n_items"], found["n_rows"]) == (3, 3, 4)
     assert frame(run("predict", "m", "r.csv"))[:, 0].to_list() == ["aB", "Ab", "aB", "cd"]

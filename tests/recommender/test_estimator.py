@@ -248,11 +248,11 @@ def test_the_search_goes_on_to_many_groups(seed):
 def test_no_start_stalls_before_its_groups_part():
     users, items, liked, _ = planted(1000, 100, 24, n_groups=5, spread=1.0)
     fits = [
-        hs.Recommender(12, shrinkage=4, n_init=1, random_state=seed).fit(
+        hs.Recommender(32, shrinkage=2, n_init=1, random_state=seed).fit(
             np.column_stack([users, items]), liked
         )
         for seed in range(16)
     ]
-    flat = hs.Recommender(1, shrinkage=4).fit(np.column_stack([users, items]), liked).log_likelihood_
+    flat = hs.Recommender(1, shrinkage=2).fit(np.column_stack([users, items]), liked).log_likelihood_
     gains = np.array([fit.log_likelihood_ for fit in fits]) - flat
     assert gains.min() > gains.max() / 3

@@ -54,7 +54,7 @@ def command(
     if em.tol is None and settings.tol is not None:
         settings = replace(settings, tol=TOL)
     known = {} if columns.columns else id_columns()
-    table = columns.open(ratings, read, known=known | dict.fromkeys(columns.columns[:2], ()), exact=True)
+    table = columns.open(ratings, read, known=known | dict.fromkeys(columns.columns[:2], ()), has_ids=True)
     found = find_layout(table, columns.selection().chosen(table), layout, in_order=len(columns.columns) == 3)
     describe_layout(table, found)
     catalog_of = partial(catalog_from, titles, isinstance(found, Wide))

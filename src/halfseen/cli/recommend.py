@@ -108,7 +108,7 @@ def _people(result: Result, advisor: Advisor, path: str | None, read: ReadFlags)
     if isinstance(result, RecommenderFit):
         table = result.read(path, read.reading(), read.threads)
         return advisor.newcomers(table, result.layout_of(table))
-    table = open_table(path, read.reading(known=id_columns(), exact=True), read.threads)
+    table = open_table(path, read.reading(known=id_columns(), has_ids=True), read.threads)
     return advisor.newcomers(table, find_layout(table, table.names))
 
 

@@ -19,7 +19,7 @@ class Treatment:
     known: tuple[Value, ...] | None
     missing: frozenset[Value]
     keep: frozenset[Value]
-    exact: bool
+    has_ids: bool
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Reading:
     """Columns of quantities, in which a 9 or a 99 is just a number."""
     known: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     """The categories that a model or a network declares, by column."""
-    exact: bool = False
-    """Whether spellings such as `aB` and `Ab` stay apart, as IDs must."""
+    has_ids: bool = False
+    """Whether codes such as `aB` and `Ab` stay apart. Words such as `Heat` and `HEAT` are merged as ever."""
 
     @cached_property
     def named(self) -> frozenset[str]:
@@ -67,7 +67,7 @@ class Reading:
                 known=tuple(self.known[meant[name]]) if meant[name] in self.known else None,
                 missing=_in_force(missing, keep, name),
                 keep=_in_force(keep, missing, name),
-                exact=self.exact,
+                has_ids=self.has_ids,
             )
             for name in names
         }

@@ -71,7 +71,7 @@ def decide(census: Census, treatment: Treatment) -> Rule:
         )
     if not treatment.used:
         return Rule({cell: cell for cell in cells}, pl.String())
-    chosen = answers if is_id or treatment.exact else _one_spelling_each(answers, treatment)
+    chosen = answers if is_id else _one_spelling_each(answers, treatment)
     merged = tuple(dict.fromkeys((cells[cell], text) for cell, text in chosen.items() if cells[cell] != text))
     dtype = enum_of(tuple(sorted(set(chosen.values()), key=natural_order)))
     return Rule(dict.fromkeys(blanks) | chosen, dtype, Changes(blanked, merged, found))
@@ -121,8 +121,14 @@ def _one_spelling_each(answers: dict[str, str], treatment: Treatment) -> dict[st
     if len(groups) > _MOST_ANSWERS:  # names of users or things, in which case may matter
         return answers
     apart = treatment.keep | set(map(answer_key, treatment.known or ()))
+    apart |= {key for key, texts in groups.items() if treatment.has_ids and any(map(_is_code, texts))}
     keys = {cell: answer_key(text) for cell, text in answers.items()}
     return {cell: answers[cell] if key in apart else groups[key][0] for cell, key in keys.items()}
+
+
+def _is_code(text: str) -> bool:
+    is_cased_as_word = text in (text.lower(), text.upper(), text.title(), text.capitalize())
+    return " " not in text and (len(text) < 3 or any(map(str.isdigit, text)) or not is_cased_as_word)
 
 
 def _doubts(
@@ -139,7 +145,7 @@ def _doubts(
         for key, spellings in groups.items()
         if len({tuple(map(str.isupper, "".join(filter(str.isalpha, text)))) for text in spellings}) > 1
         and len(groups) <= _MOST_ANSWERS
-        and not (treatment.exact or key in treatment.keep)
+        and not (treatment.has_ids or key in treatment.keep)
         and doubts.may_differ_by_case(key, len(groups))
     ]
     return (Doubt(tuple(codes)), *cased) if codes else tuple(cased)
