@@ -64,7 +64,7 @@ def ratings(n_rows):
 
 def calls_of(model, X, y):
     """What an estimator of ours or of scikit-learn's kind can do with rows."""
-    calls = {name: (X,) for name in ("predict", "predict_proba", "score_samples", "transform", "impute")}
+    calls = dict.fromkeys(("predict", "predict_proba", "score_samples", "transform", "impute"), (X,))
     calls |= {"score": (X, y), "sample": (len(X),)}
     bound = {
         name: partial(getattr(model, name), *given) for name, given in calls.items() if hasattr(model, name)

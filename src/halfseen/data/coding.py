@@ -39,7 +39,7 @@ class Item:
 
     def series(self, codes: Ints) -> pl.Series:
         """The categories with these codes, and null for BLANK."""
-        return self._cells[np.minimum(codes.astype(np.uint32), np.uint32(len(self.categories)))]
+        return self._cells[pl.Series(np.minimum(codes.astype(np.uint32), len(self.categories)))]
 
     @cached_property
     def _cells(self) -> pl.Series:

@@ -160,24 +160,25 @@ def in_library(library: str, frames: pl.DataFrame | Iterable[pl.DataFrame], inde
         return frame
     import pandas as pd
 
-    return pd.DataFrame({column.name: column.to_numpy() for column in frame}, index=index)
+    return pd.DataFrame({column.name: column.to_numpy(writable=True) for column in frame}, index, copy=False)
 
 
 def filled_like(X: Any, frames: Iterable[pl.DataFrame]) -> Any:
     """X with its blanks filled from `frames`, and their further columns. pandas keeps its index and types."""
-    filled = in_library(library_of(X), frames, X.index if is_pandas(X) else None)
-    if not is_pandas(X):
+    filled, pd = in_library("polars", frames), sys.modules.get("pandas")
+    if pd is None or not is_pandas(X):
         return filled
-    result = X.copy()
-    labels = {str(label): label for label in X.columns}
-    for name in filled.columns:
-        if name in labels and (blank := X[labels[name]].isna().to_numpy()).any():
-            result[labels[name]] = _filled_column(X[labels[name]], blank, filled[name].to_numpy())
-    added = [name for name in filled.columns if name not in labels]
-    return sys.modules["pandas"].concat([result, filled[added]], axis=1) if added else result
+    own = {str(label): column for label, column in X.items()}
+    columns = [_filled_column(column, filled.get_column(name, default=None)) for name, column in own.items()]
+    result = pd.concat(columns, axis=1).set_axis(X.columns, axis=1)
+    added = pl.DataFrame([column for column in filled if column.name not in own])
+    return pd.concat([result, in_library("pandas", added, X.index)], axis=1) if added.width else result
 
 
-def _filled_column(column: Any, blank: NDArray[np.bool_], values: NDArray[Any]) -> Any:
+def _filled_column(column: Any, filled: pl.Series | None) -> Any:
+    if filled is None or not (blank := column.isna().to_numpy()).any():
+        return column
+    values = filled.to_numpy()
     try:
         return column.where(~blank, values)
     except (TypeError, ValueError):  # its type cannot hold the model's categories

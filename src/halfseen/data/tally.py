@@ -109,10 +109,12 @@ def _as_numbers(names: Sequence[str], piece: Piece) -> tuple[NDArray[Any], Ints,
 
 def _as_bytes(columns: Sequence[Any]) -> Ints:
     """Series of one type, in a few calls however many they are."""
-    cells: Any = pl.concat(columns).to_physical()
+    cells: Any = pl.concat(columns)
+    cells = cells if cells.dtype.is_integer() else cells.to_physical()
     all_fit = max(-(cells.min() or 0), cells.max() or 0) <= _SMALL  # a cast that checks is ten times slower
     cells = cells.cast(pl.Int8, strict=False, wrap_numerical=all_fit)
-    return cells.fill_null(_OTHER).to_numpy().reshape(len(columns), len(columns[0]))
+    cells = cells.fill_null(_OTHER) if cells.has_nulls() else cells
+    return cells.to_numpy().reshape(len(columns), len(columns[0]))
 
 
 def _columns(names: Sequence[str], piece: Piece) -> list[Labelled | pl.Series]:
