@@ -123,7 +123,7 @@ def test_rows_without_labels_are_left_out_and_counted(mode, caplog):
     ("options", "Y", "message"),
     [
         ({}, [[0, 1], [2, 0], [1, 1]], "must have two"),
-        ({}, [0, 1, 1], "use NaiveBayes"),
+        ({}, [0, 1, 2], "must have two"),
         ({}, ["011", "01", "110"], "Row 2"),
         ({"mode": "chain"}, np.eye(3), "'latent'"),
         ({"latent_states": 0}, np.eye(3), "latent_states"),
@@ -134,22 +134,6 @@ def test_bad_input_is_named(options, Y, message):
         hs.MultiTaskNaiveBayes(**options).fit(np.eye(3), Y)
 
 
-EXEMPT = {
-    **dict.fromkeys(
-        [
-            *("check_complex_data", "check_classifiers_classes", "check_classifiers_regression_target"),
-            *("check_classifiers_one_label", "check_classifiers_one_label_sample_weights"),
-            "check_classifier_not_supporting_multiclass",
-        ],
-        "passes a y of one dimension whatever the tags say, which is refused as one label a row",
-    ),
-    **dict.fromkeys(
-        ["check_classifiers_train", "check_estimator_sparse_array", "check_estimator_sparse_matrix"],
-        "expects a probability for each class of one label, not one for each label",
-    ),
-}
-
-
 @pytest.mark.parametrize("mode", MODES)
 def test_check_estimator(mode):
-    check_estimator(hs.MultiTaskNaiveBayes(mode), expected_failed_checks=EXEMPT)
+    check_estimator(hs.MultiTaskNaiveBayes(mode))

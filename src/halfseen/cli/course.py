@@ -35,7 +35,7 @@ _ADD_ONE, _BINARY = Smoothing("laplace"), Request("binary")
 def run_script(command: Callable[..., None], arguments: Sequence[str]) -> int:
     """Run one of the two commands, which print nothing but their results, and give its exit code."""
     program = App(default_command=command, help_format="plaintext", result_action="return_value")
-    return run(arguments, program, logging.WARNING)
+    return run(arguments, program, logging.ERROR)
 
 
 def classify(
@@ -87,20 +87,24 @@ def accuracy(data: str, predictions: str, /) -> None:
     """
     table = open_svmlight(data)
     truth = pl.concat(table.pieces.gather(_labels)).to_list()
-    answers = read_text(predictions).split()
+    written, text = written_labels(table), read_text(predictions)
+    form = form_of(written)
+    answers = text.splitlines() if form == "lists" else text.split()  # an empty line lists no label
     if len(answers) != len(truth):
         raise InputError(
             f"{predictions} has {counted(len(answers), 'prediction')}, but {data} has {counted(len(truth), 'row')}. "
             "Give the predictions that were made for this file."
         )
-    written = written_labels(table)
-    keys = {label: answer_key(label) for label in {*written, *answers}}
-    skipped = _unlabelled_code(written)
-    pairs = [pair for pair in zip(truth, answers, strict=True) if pair[0] and keys[pair[0]] != skipped]
+    key: Callable[[str], object] = _listed if form == "lists" else answer_key
+    keys = {label: key(label) for label in {*written, *answers, ""}}
+    is_signed = _unlabelled_code([*written, *answers]) is None
+    skipped = [] if form == "lists" else [keys[""]] if is_signed else [keys[""], -1]
+    rows = zip((true or "" for true in truth), answers, strict=True)
+    pairs = [(true, answer) for true, answer in rows if keys[true] not in skipped]
     if not pairs:
         raise InputError(f"There is nothing to score: no row of {data} has a label.")
     _print_share("Accuracy", [keys[true] == keys[answer] for true, answer in pairs])
-    if form_of(written) == "digits":
+    if form == "digits":
         digits = [digit == answer[i : i + 1] for true, answer in pairs for i, digit in enumerate(true)]
         _print_share("Multitask Accuracy across tasks", digits)
 
@@ -130,12 +134,20 @@ def _predict(model_file: Path, data: str, mode: str | None) -> pl.Series:
         raise InputError(
             f"{model_file} was trained in the {fit.mode} mode, not {mode}. Leave out --independent-mode."
         )
+    if fit.features.names is not None or not fit.features.is_matrix:
+        raise InputError(
+            f"{model_file} was fitted to a table, not to an svmlight file. Use halfseen predict."
+        )
     return pl.concat(frame.to_series() for frame in fit.predictions(fit.read(data, Reading())))
 
 
 def _unlabelled_code(written: list[str]) -> int | None:
     """Only a file that sets -1 against +1, with its sign, has it as a class."""
     return None if "+1" in written and set(map(answer_key, written)) == {-1, 1} else -1
+
+
+def _listed(label: str) -> frozenset[object]:
+    return frozenset(answer_key(tag) for tag in label.split(",") if tag.strip())
 
 
 def _labels(piece: Piece) -> pl.Series:

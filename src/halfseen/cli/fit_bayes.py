@@ -33,8 +33,8 @@ def command(
     unlabelled: Unlabelled = None,
     features: Literal["auto", "binary", "counts", "categories"] = "auto",
     smoothing: str = "auto",
-    evidence_weight: float | None = None,
-    unlabelled_weight: float | None = None,
+    evidence_weight: str = "auto",
+    unlabelled_weight: str = "auto",
     assignment: Literal["soft", "hard"] = "soft",
     init: Literal["labelled", "alternate"] = "labelled",
     mode: Literal["independent", "joint", "latent"] | None = None,
@@ -79,8 +79,8 @@ def command(
         Take svmlight labels such as 0110 or 3,17 as one class each.
     """
     output.check(data)
-    weights = ("auto" if weight is None else weight for weight in (evidence_weight, unlabelled_weight))
-    chosen, settings = Smoothing(_word_or_number(smoothing), *weights), em.settings()
+    chosen = Smoothing(*map(_word_or_number, (smoothing, evidence_weight, unlabelled_weight)))
+    settings = em.settings()
     code, read = unlabelled_code(unlabelled, label, read)
     if label:
         table = columns.open(data, read, [*label, *text], text=tuple(text), numeric=items.bins())

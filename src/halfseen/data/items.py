@@ -122,10 +122,12 @@ def is_measurement(column: Column) -> bool:
 
 
 def _is_worth_cutting(column: Column) -> bool:
-    """Where nothing is refused, values finer than halves are cut however few they are or often they recur."""
-    return is_measurement(column) or (
-        column.is_numeric and any(2 * float(value) % 1 for value in column.values)
-    )
+    """Where nothing is refused, values finer than halves are cut, and so are uneven ones that seldom recur."""
+    if not column.is_numeric or is_measurement(column):
+        return column.is_numeric
+    values = np.array(column.values, float)
+    is_scattered = len(values) > max(5, column.n_answers / 3) and len(np.unique(np.diff(values))) > 2
+    return bool(is_scattered or (2 * values % 1).any())
 
 
 def _may_be_codes(column: Column) -> bool:

@@ -106,6 +106,8 @@ def as_label_column(y: Any, name: str = "y") -> pl.DataFrame:
         return as_column(name, y)
     if not isinstance(y, list | tuple | pl.Series) and not hasattr(y, "factorize"):
         y = np.asarray(y)
+    if getattr(getattr(y, "dtype", None), "kind", None) == "c":
+        raise InputError("Complex data not supported. Give labels as whole numbers or text.")
     if len(shape := np.shape(y[:1] if isinstance(y, list | tuple | pl.Series) else y)) != 1:
         raise InputError(
             f"y should be a 1d array with a label for each row, but it has {len(shape)} dimensions. "

@@ -41,11 +41,14 @@ class Block:
         return Counts(*self.rows().count_by(codes, self.weights, n_classes))
 
     def is_labelled(self) -> Bools:
-        seen = self.codes >= 0
-        return (seen if seen.ndim == 1 else seen.any(axis=1)) & (self.weights > 0)
+        return has_label(self.codes) & (self.weights > 0)
 
     def is_unlabelled(self) -> Bools:
         return (self.codes < 0) & (self.weights > 0)
+
+
+def has_label(codes: Ints) -> Bools:
+    return codes >= 0 if codes.ndim == 1 else np.asarray((codes >= 0).any(axis=1))
 
 
 def sample(

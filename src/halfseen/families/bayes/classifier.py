@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from halfseen.arrays import Floats
 from halfseen.data.files import open_table
@@ -14,9 +16,11 @@ from halfseen.data.sparse_files import open_svmlight
 from halfseen.data.table import Piece, Table
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
-from halfseen.errors import InputError
+from halfseen.errors import InputError, check_number
+from halfseen.families.bayes.counts import Prior, check_counts
 from halfseen.families.bayes.features import Features
-from halfseen.families.result import reading_for
+from halfseen.families.bayes.options import Smoothing
+from halfseen.families.result import Result, reading_for
 from halfseen.formats.output import PathLike
 from halfseen.formats.tables import Reading
 
@@ -25,20 +29,65 @@ FLOOR = 1e-15
 """In a log-loss, the least probability of a true label."""
 
 
-def read_rows(
-    features: Features, labels: Sequence[Label], path: PathLike, reading: Reading, n_jobs: int | None
-) -> Table:
-    if features.names is None and features.is_matrix:
-        remedy = "The model was fitted to sparse rows, and needs them in that format."
-        return _aligned(features, open_svmlight(path, reading.encoding, n_jobs, remedy))
-    reading = reading_for(features.coding, reading)
-    codes = {label.name: (*label.classes, *{label.unlabelled} - {None}) for label in labels}
-    numeric = (*reading.numeric, *(features.columns if features.is_matrix else ()))
-    columns = (*(reading.columns or ()), *features.columns)
-    known: Any = {**reading.known, **codes}
-    return open_table(
-        path, replace(reading, text=features.text, columns=columns, numeric=numeric, known=known), n_jobs
-    )
+class Classifier(Result):
+    """The part of a result that does not depend on how many labels a row has."""
+
+    features: Features
+    prior: Prior
+    evidence_weight: float
+    smoothing: Smoothing
+    confusion: Floats | None
+
+    @cached_property
+    def record(self) -> Record:
+        raise NotImplementedError
+
+    def read(self, path: PathLike, reading: Reading, n_jobs: int | None = None) -> Table:
+        features = self.features
+        if features.names is None and features.is_matrix:
+            remedy = "The model was fitted to sparse rows, and needs them in that format."
+            return _aligned(features, open_svmlight(path, reading.encoding, n_jobs, remedy))
+        reading = reading_for(features.coding, reading)
+        codes = {
+            label.name: (*label.classes, *{label.unlabelled} - {None}) for label in self._label_columns()
+        }
+        numeric = (*reading.numeric, *(features.columns if features.is_matrix else ()))
+        columns = (*(reading.columns or ()), *features.columns)
+        known: Any = {**reading.known, **codes}
+        return open_table(
+            path, replace(reading, text=features.text, columns=columns, numeric=numeric, known=known), n_jobs
+        )
+
+    def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
+        return self.features.apply(data, self._predictions)
+
+    def _predictions(self, piece: Piece, rows: SparseRows) -> pl.DataFrame:
+        raise NotImplementedError
+
+    def _label_columns(self) -> Sequence[Label]:
+        raise NotImplementedError
+
+    def _check(self, confusion_shape: tuple[int, ...]) -> None:
+        check_number("The weight of the evidence", self.evidence_weight, 1e-9, 1e9)
+        self.prior.check(self.features.layout)
+        if self.confusion is not None:
+            check_counts(self.confusion)
+            if self.confusion.shape != confusion_shape:
+                raise InputError("The confusion matrix does not suit the labels.")
+
+    def _facts(self, n_rows: float, **own: Any) -> dict[str, Any]:
+        return {
+            "log_likelihood": self.record.log_likelihood,
+            "n_rows": n_rows,
+            "converged": self.record.converged,
+            "n_iter": self.record.n_iter,
+            **own,
+            "features": self.features.kind,
+            "n_features": self.features.layout.n_features,
+            "smoothing": "laplace" if self.smoothing.is_laplace else self.prior.strength,
+            "evidence_weight": self.evidence_weight,
+            "confusion": self.confusion,
+        }
 
 
 def _aligned(features: Features, table: SparseTable) -> Table:

@@ -11,7 +11,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
 from halfseen.arrays import Floats
-from halfseen.data.frames import as_series, in_library
+from halfseen.data.coding import free_name
+from halfseen.data.frames import as_series, in_library, is_pandas
 from halfseen.data.items import Selection
 from halfseen.data.labels import ASK, UNKNOWN, Label, as_label_column, label_of, learn_label
 from halfseen.data.sparse import SparseRows, SparseTable, as_any_table, is_sparse
@@ -30,6 +31,7 @@ from halfseen.families.bayes.training import Request, prepare
 from halfseen.families.estimator import EMEstimator, by_partition
 
 Fitted = TypeVar("Fitted")
+_TEXT = "text"
 
 
 class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc]
@@ -61,9 +63,15 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
     def _features(self) -> Features:
         return self._result().features
 
-    def _request(self) -> Request:
+    def _request(self, X: Any) -> Request:
         text = [self.text] if isinstance(self.text, str | int) else self.text or ()
-        return Request(self.features, [str(name) for name in text], Selection.of(self.categorical, self.bins))
+        names = [str(name) for name in text or ([_TEXT] if _is_texts(X) else ())]
+        return Request(self.features, names, Selection.of(self.categorical, self.bins))
+
+    def _training_rows(self, X: Any, sample_weight: Any, beside: pl.DataFrame) -> Table:
+        return as_any_table(
+            _as_rows(X, self._request(X).text), sample_weight, beside=beside, n_jobs=self.n_jobs
+        )
 
     def _become(self, fit: Fitted, table: Table, X: Any) -> Self:
         self._adopt(fit, table.names, X)
@@ -72,7 +80,8 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
         return self
 
     def _new_rows(self, X: Any, sample_weight: Any = None, beside: pl.DataFrame | None = None) -> Table:
-        features, X = self._features(), as_numbers(X)
+        features = self._features()
+        X = _as_rows(X, features.text)
         if features.first_index and np.shape(X)[1:] == (features.width,):  # without the file's empty column 0
             from scipy import sparse
 
@@ -134,7 +143,7 @@ class NaiveBayes(BayesEstimator[BayesFit]):
     assignment, init
         "soft" or "hard" EM; from the "labelled" rows, or with the others dealt to the classes by "alternate".
     text
-        The column or columns of a frame that hold raw text.
+        The column or columns of a frame that hold raw text. X may also be a plain list or series of texts.
     bins, categorical
         Columns of measurements with their numbers of bins, and columns whose every value is a category.
     max_iter, tol, accelerate
@@ -201,7 +210,7 @@ class NaiveBayes(BayesEstimator[BayesFit]):
         self.result_, self._recent = with_batch(
             self.result_, self._recent, table, label, self._plan(), self.features == "auto"
         )
-        self.classes_ = _as_array(self.result_.label.classes)
+        self.classes_ = as_array(self.result_.label.classes)
         return self
 
     @property
@@ -253,14 +262,14 @@ class NaiveBayes(BayesEstimator[BayesFit]):
         return Plan(smoothing, Method(self.assignment, self.init), self._settings())
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, declared: Sequence[Any] = ()) -> Any:
-        plan, request, beside = self._plan(), self._request(), _label_column(X, y)
-        table = as_any_table(as_numbers(X), sample_weight, beside=beside, n_jobs=self.n_jobs)
+        plan, request, beside = self._plan(), self._request(X), _label_column(X, y)
+        table = self._training_rows(X, sample_weight, beside)
         label, labelled = learn_label(
             table.pieces, beside.columns[0], self.unlabelled, declared, plainly=True
         )
         features, blocks = prepare(table, [label.name], labelled, request)
         self._become(fit_bayes(features, label, blocks, plan), table, X)
-        self.classes_ = _as_array(label.classes)
+        self.classes_ = as_array(label.classes)
         self._recent = None
         return blocks
 
@@ -276,7 +285,7 @@ class NaiveBayes(BayesEstimator[BayesFit]):
     @classmethod
     def from_result(cls, result: BayesFit) -> Self:
         estimator = super().from_result(result)
-        estimator.classes_ = _as_array(result.label.classes)
+        estimator.classes_ = as_array(result.label.classes)
         return estimator
 
     @classmethod
@@ -285,8 +294,18 @@ class NaiveBayes(BayesEstimator[BayesFit]):
         return {**cls._shared_parameters(result), **own, **vars(result.method)}
 
 
-def as_numbers(X: Any) -> Any:
-    """An array of booleans as a matrix of 0s and 1s, without a copy."""
+def _is_texts(X: Any) -> bool:
+    """A text for each row, as scikit-learn's vectorisers take them."""
+    if not (isinstance(X, list | tuple | np.ndarray | pl.Series) or is_pandas(X, "Series")):
+        return False
+    first = next((cell for cell in X if cell is not None and not isinstance(cell, float)), None)
+    return isinstance(first, str)
+
+
+def _as_rows(X: Any, text: Sequence[str]) -> Any:
+    """Texts as the one column of text, and an array of booleans as 0s and 1s, without a copy."""
+    if len(text) == 1 and _is_texts(X):
+        return as_series(text[0], X).to_frame()
     return X.view(np.uint8) if isinstance(X, np.ndarray) and X.dtype == bool else X
 
 
@@ -296,12 +315,11 @@ def _label_column(X: Any, y: Any) -> pl.DataFrame:
         warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
         y = np.asarray(y).ravel()
     name = str(getattr(y, "name", None) or "y")
-    while name.isdecimal() or name in map(str, getattr(X, "columns", ())):
-        name += "_"
-    return as_label_column(y, name)
+    taken = {*map(str, getattr(X, "columns", ())), name if name.isdecimal() else _TEXT}
+    return as_label_column(y, free_name(name, taken))
 
 
-def _as_array(classes: Sequence[Any]) -> Any:
+def as_array(classes: Sequence[Any]) -> Any:
     return np.array(classes, dtype=None if len(set(map(type, classes))) == 1 else object)
 
 

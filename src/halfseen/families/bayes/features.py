@@ -79,6 +79,8 @@ class Features:
 
     def apply(self, table: Table, use: Callable[[Piece, SparseRows], Outcome]) -> Iterator[Outcome]:
         """Run a function over new rows, in order. What had to be treated as missing goes into notes."""
+        if not isinstance(table, SparseTable) and table.names != self.columns:
+            table = table.spelled_as(self.columns if self.is_matrix else self.text)
         self._check(table)
         found = self.coding.columns_in(table.names) if self.coding.items else {}
         if self.coding.items and (found or not self.text):

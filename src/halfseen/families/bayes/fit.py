@@ -65,7 +65,7 @@ def fit_labelled(
 ) -> tuple[BayesFit, Verdict | None]:
     """From the counts alone. `held` is a sample of the rows in them, on which the smoothing is chosen."""
     layout, smoothing = features.layout, plan.smoothing
-    fixed = smoothing.fixed(smoothing.evidence_weight)
+    fixed = smoothing.fixed_evidence_weight
     judge = None
     if held is not None and len(held) and len(label.classes) > 1:
         left_out = LeaveOneOut(layout, counts, held, held.codes[:, np.newaxis])
@@ -121,7 +121,7 @@ def _with_unlabelled(
     )
     fit = alone
     if held is not None and verdict is not None:
-        trials = Trials(blocks, held, alternate, smoothing.fixed(smoothing.evidence_weight))
+        trials = Trials(blocks, held, alternate, smoothing.fixed_evidence_weight)
         models = _candidates(model, smoothing, trials.share_of(unlabelled))
         best = min(map(trials.of, models), key=lambda trial: trial.verdict.loss)
         if weight is None and not trials.helps(best, verdict, alone.prior):

@@ -23,6 +23,10 @@ class Smoothing:
     def is_laplace(self) -> bool:
         return self.strength == "laplace"
 
+    @property
+    def fixed_evidence_weight(self) -> float | None:
+        return self.fixed(self.evidence_weight)
+
     def fixed(self, weight: str | float) -> float | None:
         """One of the weights as a number, or None if it is to be chosen."""
         if isinstance(weight, str):

@@ -1,6 +1,6 @@
 """A fitted naive Bayes classifier, and what it says about rows."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -18,23 +18,20 @@ from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, note
 from halfseen.families.bayes.classifier import (
     FLOOR,
+    Classifier,
     in_slices,
-    read_rows,
     settled_record,
     summed_scores,
     weights_of,
 )
-from halfseen.families.bayes.counts import Counts, Logs, Prior, check_counts, log_shares
+from halfseen.families.bayes.counts import Counts, Logs, Prior, log_shares
 from halfseen.families.bayes.features import Features
 from halfseen.families.bayes.kernels import best_classes, posteriors
 from halfseen.families.bayes.options import Method, Smoothing
-from halfseen.families.result import Result
-from halfseen.formats.output import PathLike
-from halfseen.formats.tables import Reading
 
 
 @dataclass(frozen=True)
-class BayesFit(Result):
+class BayesFit(Classifier):
     kind = "naive Bayes"
 
     features: Features
@@ -56,15 +53,12 @@ class BayesFit(Result):
 
     def __post_init__(self) -> None:
         n_classes = len(self.label.item.categories)
-        check_number("The weight of the evidence", self.evidence_weight, 1e-9, 1e9)
         check_number("The number of labelled rows", self.n_labelled, 0)
         check_number("The number of unlabelled rows", self.n_unlabelled, 0)
         self.counts.check(self.features.layout, n_classes)
-        self.prior.check(self.features.layout)
-        if self.confusion is not None:
-            check_counts(self.confusion)
-            if self.confusion.shape != (n_classes, n_classes) or not self.confusion.any():
-                raise InputError("The confusion matrix does not suit the classes.")
+        self._check((n_classes, n_classes))
+        if self.confusion is not None and not self.confusion.any():
+            raise InputError("The confusion matrix is empty.")
 
     @cached_property
     def logs(self) -> Logs:
@@ -84,23 +78,15 @@ class BayesFit(Result):
         return None if self.confusion is None else float(self.confusion.trace() / self.confusion.sum())
 
     def facts(self) -> dict[str, Any]:
-        return {
-            "log_likelihood": self.record.log_likelihood,
-            "n_rows": self.n_labelled + self.n_unlabelled,
-            "converged": self.record.converged,
-            "n_iter": self.record.n_iter,
-            "n_labelled": self.n_labelled,
-            "n_unlabelled": self.n_unlabelled,
-            "classes": self.label.classes,
-            "shares": np.exp(log_shares(self.counts.sizes)),
-            "features": self.features.kind,
-            "n_features": self.features.layout.n_features,
-            "smoothing": "laplace" if self.smoothing.is_laplace else self.prior.strength,
-            "evidence_weight": self.evidence_weight,
-            "unlabelled_weight": self.unlabelled_weight,
-            "held_out_accuracy": self.held_out_accuracy,
-            "confusion": self.confusion,
-        }
+        return self._facts(
+            self.n_labelled + self.n_unlabelled,
+            n_labelled=self.n_labelled,
+            n_unlabelled=self.n_unlabelled,
+            classes=self.label.classes,
+            shares=np.exp(log_shares(self.counts.sizes)),
+            unlabelled_weight=self.unlabelled_weight,
+            held_out_accuracy=self.held_out_accuracy,
+        )
 
     def classes_of(self, rows: SparseRows) -> Ints:
         return in_slices(partial(self._decide, best_classes), rows, len(self.label.classes))
@@ -114,15 +100,10 @@ class BayesFit(Result):
         scores = self.evidence_weight * evidence[:, : len(self._offsets)] + self._offsets
         return np.minimum(scores - totals[:, np.newaxis], 0)
 
-    def read(self, path: PathLike, reading: Reading, n_jobs: int | None = None) -> Table:
-        return read_rows(self.features, [self.label], path, reading, n_jobs)
-
-    def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
-        return self.features.apply(data, self._predictions)
-
     def scores(self, data: Table) -> dict[str, Any]:
         if isinstance(data, SparseTable):
             return self.scores_against(data, LABEL)
+        data = data.spelled_as([self.label.name])
         data.require([self.label.name])
         return self.scores_against(data, self.label.name)
 
@@ -141,6 +122,9 @@ class BayesFit(Result):
     @cached_property
     def _offsets(self) -> Floats:
         return self.evidence_weight * (self.logs.base - self.logs.base[0]) + log_shares(self.counts.sizes)
+
+    def _label_columns(self) -> Sequence[Label]:
+        return [self.label]
 
     def _decide(self, kernel: Any, rows: SparseRows) -> Any:
         return kernel(self.logs.evidence(rows), self.evidence_weight, self._offsets)[0]

@@ -8,20 +8,22 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from halfseen.arrays import Ints, Value
+from halfseen.arrays import Floats, Ints, Value
 from halfseen.data.coding import Coding, Unknown
-from halfseen.data.items import COUNT_NAME, ID_NAME, Selection, learn_coding, note_roles
+from halfseen.data.items import COUNT_NAME, ID_NAME, Selection, learn_coding, note_roles, unused_ids
 from halfseen.data.sources import Source
 from halfseen.data.sparse import Census, SparsePiece, SparseRows, SparseTable
 from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError, check_choice, listing
-from halfseen.families.bayes.blocks import Block
+from halfseen.families.bayes.blocks import Block, has_label
+from halfseen.families.bayes.classifier import weights_of
 from halfseen.families.bayes.features import Features
 from halfseen.families.bayes.words import Worded
 from halfseen.formats.spelling import natural_order
 
 _GLANCE = 1000  # rows that show whether a dense table can be a matrix at all
 _LEAST_WORDS, _MOST_FILLED = 20, 0.3  # a dense table is word counts if it is this wide and no fuller
+_MOST_CODE = 12  # where most columns go higher, it may be twice as full
 
 Labelled = Source[tuple[Piece, Ints]]
 
@@ -53,7 +55,7 @@ def prepare(
     kinds, ids = _matrix_kinds(table, names, request)
     if kinds:
         columns = tuple(name for name in names if name not in ids)
-        unused = [name for name in table.names if ID_NAME.fullmatch(name) and name not in (*names, *labels)]
+        unused = unused_ids(table, [*names, *labels])
         features = Features(
             "counts", len(columns), columns, coding=Coding((), (*ids, *unused), table.missing)
         )
@@ -86,9 +88,7 @@ def widened(features: Features, table: Table) -> Features:
 
 
 def block_of(piece: Piece, codes: Ints, rows: SparseRows | partial[SparseRows]) -> Block:
-    return Block(
-        rows, codes, np.ones(len(piece)) if piece.weights is None else piece.weights, piece.first_row
-    )
+    return Block(rows, codes, weights_of(piece), piece.first_row)
 
 
 def _sparse_features(table: SparseTable, request: Request) -> Features:
@@ -113,21 +113,15 @@ def _matrix_kinds(
         or (request.kind == "auto" and (asked.bins or asked.categorical))
     ):
         return (), ()
-    ids, glance = next(iter(table.pieces.gather(partial(_glance, tuple(names)))))
+    ids, kinds = next(iter(table.pieces.gather(partial(_glance, tuple(names)))))
     if len(ids) == len(names):
         return (), ()
-    if request.kind != "auto":
-        return [request.kind], ids
-    if glance is None or glance.n_negative:
-        return (), ()
-    if glance.n_nonzero <= _MOST_FILLED * glance.n_cells and len(names) >= _LEAST_WORDS:
-        return ["binary", "counts"], ids
-    return ["binary"] if glance.is_binary else (), ids
+    return kinds if request.kind == "auto" else [request.kind], ids
 
 
-def _glance(names: tuple[str, ...], piece: Piece) -> tuple[list[str], Census | None]:
+def _glance(names: tuple[str, ...], piece: Piece) -> tuple[list[str], Sequence[str]]:
     if piece.first_row:
-        return [], None
+        return [], ()
     head = piece.rows(0, _GLANCE)
     ids = [
         name
@@ -137,8 +131,30 @@ def _glance(names: tuple[str, ...], piece: Piece) -> tuple[list[str], Census | N
     names = tuple(name for name in names if name not in ids)
     kinds = () if isinstance(head.cells, np.ndarray) else (head.series(name).dtype for name in names)
     if not names or not all(dtype.is_numeric() or dtype == pl.Boolean for dtype in kinds):
-        return ids, None
-    return ids, Features("counts", len(names), names).numbers_of(head).surveyed()[1]
+        return ids, ()
+    rows, census = Features("counts", len(names), names).numbers_of(head).surveyed()
+    if not census.n_negative and _may_be_counts(rows):
+        return ids, ["binary", "counts"]
+    return ids, ["binary"] if census.is_binary else ()
+
+
+def _may_be_counts(rows: SparseRows) -> bool:
+    """Wide and largely 0, and no table of dummy columns beside a few measurements, which would drown them."""
+    if rows.width < _LEAST_WORDS or not len(rows):
+        return False
+    amounts = np.nan_to_num(rows.amounts())
+
+    def share_above(least: int) -> Floats:
+        return np.bincount(rows.indices, amounts > least, rows.width) / len(rows)
+
+    if rows.values is None:
+        return len(amounts) <= _MOST_FILLED * len(rows) * rows.width
+    filled, is_plural = share_above(0), share_above(1) > 0
+    if is_plural.any():
+        is_drowned = 2 * np.bincount(rows.indices, amounts).max() > amounts.sum()
+        if is_drowned or (is_plural.mean() < 0.5 and np.median(filled[is_plural]) > 0.5):
+            return False
+    return bool(filled.mean() <= _MOST_FILLED * (2 if np.median(share_above(_MOST_CODE)) else 1))
 
 
 def _matrix(features: Features, labelled: Labelled, kind: str) -> tuple[Features, Source[Block]]:
@@ -177,7 +193,7 @@ def _compressed(features: Features, piece: Piece, census: Census, blanks: bool) 
 def _mixed(
     table: Table, names: Sequence[str], labels: Sequence[str], labelled: Labelled, request: Request
 ) -> tuple[Features, Source[Block]]:
-    coding = _coding(table, names, labels, request) if names else Coding((), (), table.missing)
+    coding = _coding(table, names, labels, labelled, request) if names else Coding((), (), table.missing)
     if not request.text:
         if not coding.items:
             raise InputError(
@@ -197,21 +213,24 @@ def _mixed(
     return features, worded.map(partial(_encoded, features))
 
 
-def _coding(table: Table, names: Sequence[str], labels: Sequence[str], request: Request) -> Coding:
+def _coding(
+    table: Table, names: Sequence[str], labels: Sequence[str], labelled: Labelled, request: Request
+) -> Coding:
     """The labels take part where they may show that the rows are patterns with counts, or be the only items."""
-    is_doubtful = request.text or any(map(COUNT_NAME.fullmatch, names))
+    is_doubtful = request.text or len(names) == 1 or any(map(COUNT_NAME.fullmatch, names))
     shown = [name for name in labels if is_doubtful or name in table.names]
     table = replace(table, names=tuple(dict.fromkeys([*table.names, *shown])))
     asked = request.selection
     selection = Selection([*names, *shown], (), [*asked.categorical, *shown], asked.bins)
-    n_bins = int(np.clip(round(table.pieces.sum(_weight) ** (1 / 3)), 3, 10))
+    n_bins = int(np.clip(round(labelled.sum(_labelled_weight) ** (1 / 3)), 3, 10))
     coding, _ = learn_coding(table, selection, measurement_bins=n_bins)
     ids = tuple(name for name in coding.id_columns if name not in (*request.text, *labels))
     return Coding(tuple(item for item in coding.items if item.name not in labels), ids, coding.missing)
 
 
-def _weight(piece: Piece) -> float:
-    return len(piece) if piece.weights is None else piece.weights.sum()
+def _labelled_weight(pair: tuple[Piece, Ints]) -> float:
+    """Bins that suited all rows would leave a few labelled ones nothing to count."""
+    return weights_of(pair[0])[has_label(pair[1])].sum()
 
 
 def _encoded(features: Features, parts: tuple[Piece, Ints] | tuple[Piece, Ints, Worded]) -> Block:

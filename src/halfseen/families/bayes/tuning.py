@@ -15,6 +15,7 @@ from halfseen.families.bayes.kernels import log_loss
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-3, 1.5  # of the evidence against the prior
 _FIRST_STRENGTH, _STEP, _MOST_STEPS = 6.0, 4.0, 4
+_LEAST_STRENGTH_BY_ROWS = 25.0  # a few rows favour a weaker prior only by luck
 _FEW_ROWS = 300  # above it, half an imagined row changes nothing
 _IMAGINED_ROWS = 0.5
 _CLEAR_LEAD = 8.0  # in log-likelihood, over the best other class
@@ -28,6 +29,7 @@ class Verdict:
     loss: float
     evidence: Floats
     """Rows × classes."""
+    n_rows: float
 
 
 class LeaveOneOut:
@@ -95,6 +97,8 @@ def best_prior(rates: Floats, judge: Callable[[Prior], Verdict]) -> tuple[Prior,
     for factor in (_STEP, 1 / _STEP):
         for _ in range(_MOST_STEPS if verdict.loss else 0):
             prior = replace(best, strength=best.strength * factor)
+            if factor < 1 and prior.strength * verdict.n_rows < _LEAST_STRENGTH_BY_ROWS:
+                break
             trial = judge(prior)
             if trial.loss > verdict.loss * (1 - 1e-3):
                 break
@@ -126,14 +130,14 @@ def calibrate(
     mean = (weights * leads).sum() / total
     spread = math.sqrt((weights * (leads - mean) ** 2).sum() / total)
     if fixed is None and total >= 10 and leads.min() > 0 and mean > _CLEAR_LEAD and may_be_clear():
-        return Verdict(_MOST_WEIGHT, 0.0, evidence)
+        return Verdict(_MOST_WEIGHT, 0.0, evidence, total)
     if total <= _FEW_ROWS:
         imagined = _IMAGINED_ROWS / (1 + weights[leads <= 0].sum() / 2)
         margins = np.hstack([margins, margins + max(1.5 * mean, 2 * spread) * is_rival])
         priors, weights = np.hstack([priors, priors]), np.append(weights, weights * imagined / total)
     rows = on_lanes(margins), on_lanes(priors), on_lanes(weights[np.newaxis] / total)[0]
     weight = _least_loss(*rows, 1 / (1 + abs(mean) / 3)) if fixed is None else fixed
-    return Verdict(float(weight), log_loss(*rows, weight)[0], evidence)
+    return Verdict(float(weight), log_loss(*rows, weight)[0], evidence, total)
 
 
 def looks_independent(logs: Logs, block: Block, classes: Ints) -> bool:

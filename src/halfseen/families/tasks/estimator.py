@@ -10,11 +10,11 @@ import polars as pl
 from halfseen.arrays import Bools, Floats, Ints
 from halfseen.data.frames import as_piece, in_library, is_lazy
 from halfseen.data.labels import ASK, as_label_column
-from halfseen.data.sparse import as_any_table, is_sparse
+from halfseen.data.sparse import is_sparse
 from halfseen.data.table import Piece, Table
 from halfseen.em.settings import MAX_ITER, TOL
 from halfseen.errors import InputError
-from halfseen.families.bayes.estimator import BayesEstimator, as_numbers
+from halfseen.families.bayes.estimator import BayesEstimator, as_array
 from halfseen.families.bayes.options import Smoothing
 from halfseen.families.bayes.training import prepare
 from halfseen.families.estimator import by_partition
@@ -23,7 +23,7 @@ from halfseen.families.tasks.report import telling_features
 from halfseen.families.tasks.result import TasksFit
 from halfseen.families.tasks.tags import Tags, form_of, tags_in, tags_of_columns
 
-_CODES, _FOREIGN = "the labels Y", "a label outside the model"
+_CODES, _FOREIGN = "the labels y", "a label outside the model"
 
 
 class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
@@ -80,14 +80,14 @@ class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`y` is rows × labels, or a text for each row as svmlight files have it: `0110` or `3,17`."""
+        """`y` is rows × labels, one label, or a text for each row as svmlight files have it: `0110` or `3,17`."""
         plan = Plan(
             self.mode, self.latent_states, Smoothing(self.smoothing, self.evidence_weight), self._settings()
         )
         labels = _as_piece(y)
         tags = _learn_tags(labels, self.unlabelled)
-        table = as_any_table(as_numbers(X), sample_weight, beside=_encoded(tags, labels), n_jobs=self.n_jobs)
-        features, blocks = prepare(table, (), table.pieces.map(_with_codes), self._request())
+        table = self._training_rows(X, sample_weight, _encoded(tags, labels))
+        features, blocks = prepare(table, (), table.pieces.map(_with_codes), self._request(X))
         return self._become(fit_tasks(features, tags, blocks, plan), table, X)
 
     @property
@@ -96,9 +96,9 @@ class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
         return list(self._fitted().tags.names)
 
     @property
-    def classes_(self) -> list[Any]:
-        """The two values of each label."""
-        return [np.array(label.classes) for label in self._fitted().tags.labels]
+    def classes_(self) -> Any:
+        """Labels × their two values."""
+        return self._pairs()[0] if self._fitted().tags.is_flat else self._pairs()
 
     def telling_features(self, top: int = 10) -> Any:
         """A table of the features that speak most for each label."""
@@ -107,22 +107,26 @@ class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
     @by_partition
     def predict(self, X: Any) -> Any:
         """Rows × labels: each row's most probable combination."""
-        codes = self._per_row(X, self._fitted().labels_of)
-        pairs = [label.classes for label in self._fitted().tags.labels]
-        kinds = {type(value) for pair in pairs for value in pair}
-        if kinds == {int} and set(pairs) == {(0, 1)}:
-            return codes.astype(np.int64)
-        return np.array(pairs, dtype=None if len(kinds) == 1 else object)[np.arange(len(pairs)), codes]
+        codes, pairs = self._per_row(X, self._fitted().labels_of), self._pairs()
+        is_plain = pairs.dtype.kind == "i" and (pairs == (0, 1)).all()
+        values = codes.astype(np.int64) if is_plain else pairs[np.arange(len(pairs)), codes]
+        return values[:, 0] if self._fitted().tags.is_flat else values
 
     @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """Rows × labels: the probability of each label's second value, which is 1 for labels of 0 and 1."""
-        return self._per_row(X, self._fitted().probabilities)
+        probs = self._per_row(X, self._fitted().probabilities)
+        return np.hstack([1 - probs, probs]) if self._fitted().tags.is_flat else probs
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose labels are all right."""
         table = self._new_rows(X, sample_weight, _encoded(self._fitted().tags, _as_piece(y)))
         return self._fitted().scores_against(table, _truth)["exact_match"]
+
+    def _pairs(self) -> Any:
+        return as_array([value for label in self._fitted().tags.labels for value in label.classes]).reshape(
+            -1, 2
+        )
 
     @classmethod
     def _parameters_of(cls, result: TasksFit) -> dict[str, Any]:
@@ -131,7 +135,7 @@ class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
+        tags.target_tags.multi_output = True
         tags.classifier_tags.multi_label, tags.classifier_tags.multi_class = True, False
         return tags
 
@@ -140,11 +144,16 @@ def _as_piece(y: Any) -> Piece:
     y = y.compute() if is_lazy(y) else y
     y = y.toarray() if is_sparse(y) else y
     is_listed = isinstance(y, list | tuple | pl.Series)
+    if (
+        isinstance(y, list | tuple)
+        and len({len(row) for row in y if isinstance(row, list | tuple | set)}) > 1
+    ):
+        raise InputError(
+            "The rows of y differ in length. Give rows × labels, or a text such as 3,17 for each row."
+        )
     if hasattr(y, "columns") or np.asarray(y[:1] if is_listed else y).ndim == 2:
         return as_piece(y)
     column = as_label_column(y)
-    if column.dtypes[0].is_numeric() or column.dtypes[0] == pl.Boolean:
-        raise InputError("y has one label a row. Give rows × labels, or use NaiveBayes.")
     return Piece((), column, beside=column)
 
 
@@ -154,12 +163,12 @@ def _learn_tags(labels: Piece, unlabelled: Any) -> Tags:
         if _is_plain(labels) and unlabelled in (ASK, None, -1):
             return Tags.numbered(labels.names)
         return tags_of_columns(table.pieces, labels.names, unlabelled)
-    form = form_of(labels.series("y").cast(pl.String).drop_nulls().unique().to_list())
-    if form is None:
-        raise InputError(
-            "y has one label a row. Give rows × labels, texts such as 0110 or 3,17, or use NaiveBayes."
-        )
-    return tags_in(table, "y", form)
+    column = labels.series("y")
+    if not column.dtype.is_numeric() and (
+        form := form_of(column.cast(pl.String).drop_nulls().unique().to_list())
+    ):
+        return tags_in(table, "y", form)
+    return replace(tags_of_columns(table.pieces, ["y"], unlabelled), is_flat=True)
 
 
 def _is_plain(labels: Piece) -> bool:
@@ -170,7 +179,9 @@ def _is_plain(labels: Piece) -> bool:
 
 def _encoded(tags: Tags, labels: Piece) -> pl.DataFrame:
     """The codes as one column of arrays, so that they travel with their rows at no cost for each label."""
-    if labels.beside is not None:
+    if labels.beside is not None and tags.is_flat:
+        codes, is_foreign = tags.encode(labels)
+    elif labels.beside is not None:
         codes, is_foreign = replace(
             tags, form="lists" if tags.form == "lists" else "digits", column="y"
         ).encode(labels)

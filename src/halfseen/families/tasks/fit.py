@@ -44,10 +44,6 @@ class Plan:
     def needs_sample(self) -> bool:
         return self.assess or not self.smoothing.is_laplace
 
-    @property
-    def fixed_weight(self) -> float | None:
-        return self.smoothing.fixed(self.smoothing.evidence_weight)
-
 
 def fit_tasks(features: Features, tags: Tags, blocks: Source[Block], plan: Plan) -> TasksFit:
     n_rows, n_labelled, n_complete = blocks.sum(_sizes).tolist()
@@ -82,11 +78,18 @@ def _fit_by_label(features: Features, n_labels: int, blocks: Source[Block], plan
     if plan.needs_sample:
         held = labelled_sample(blocks, 2 * n_labels)
         left_out = LeaveOneOut(layout, counts, held, 2 * np.arange(n_labels) + (held.codes == 1))
-        judge = partial(_judge_labels, head, left_out, held, head.prior_odds(held.codes), plan.fixed_weight)
+        judge = partial(
+            _judge_labels,
+            head,
+            left_out,
+            held,
+            head.prior_odds(held.codes),
+            plan.smoothing.fixed_evidence_weight,
+        )
     prior, verdict = choose_prior(layout, plan.smoothing, lambda: overall_rates(layout, everyone), judge)
     fields: dict[str, Any] = {"by_label": head, "em": record}
     if verdict is None:
-        return prior, plan.fixed_weight or 1.0, fields
+        return prior, plan.smoothing.fixed_evidence_weight or 1.0, fields
     weight, confusion = _most_matches(head, verdict, held, plan)
     return prior, weight, {**fields, "confusion": confusion}
 
@@ -144,11 +147,11 @@ def _fit_joint(features: Features, n_labels: int, blocks: Source[Block], plan: P
         if len(held) and len(counts.sizes) > 1:
             left_out = LeaveOneOut(layout, counts, held, classes[:, np.newaxis])
             if left_out.has_classmates.any():
-                judge = partial(_judge_combinations, left_out, held, plan.fixed_weight)
+                judge = partial(_judge_combinations, left_out, held, plan.smoothing.fixed_evidence_weight)
     rates = partial(in_few_steps, layout, overall_rates(layout, counts.pooled()))
     prior, verdict = choose_prior(layout, plan.smoothing, rates, judge)
     if verdict is None:
-        return prior, plan.fixed_weight or 1.0, {"by_combination": head}
+        return prior, plan.smoothing.fixed_evidence_weight or 1.0, {"by_combination": head}
     weight, confusion = _most_matches(head, verdict, held, plan)
     return prior, weight, {"by_combination": head, "confusion": confusion}
 
@@ -183,7 +186,7 @@ def _most_matches(
     for as long as that clearly gets more rows wholly right.
     """
     weights = [verdict.weight]
-    if plan.fixed_weight is None:
+    if plan.smoothing.fixed_evidence_weight is None:
         weights += [verdict.weight * factor for factor in _FACTORS if verdict.weight * factor <= 1]
     answers = [head.best(weight * verdict.evidence) for weight in weights]
     is_right = np.array([((own == held.codes) | (held.codes < 0)).all(axis=1) for own in answers])

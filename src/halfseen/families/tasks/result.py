@@ -1,6 +1,6 @@
 """A fitted classifier for several labels, and what it says about rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +10,7 @@ import polars as pl
 
 from halfseen.arrays import Bools, Floats, Ints
 from halfseen.data.coding import append_columns
-from halfseen.data.labels import UNLABELLED
+from halfseen.data.labels import UNLABELLED, Label
 from halfseen.data.sparse import SparseRows, SparseTable
 from halfseen.data.sparse_files import LABEL
 from halfseen.data.table import Piece, Table
@@ -19,21 +19,18 @@ from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_choice, check_number
 from halfseen.families.bayes.classifier import (
     FLOOR,
+    Classifier,
     in_slices,
-    read_rows,
     settled_record,
     summed_scores,
     weights_of,
 )
-from halfseen.families.bayes.counts import Prior, Scorer, check_counts
+from halfseen.families.bayes.counts import Prior, Scorer
 from halfseen.families.bayes.features import Features
 from halfseen.families.bayes.options import Smoothing
-from halfseen.families.result import Result
 from halfseen.families.tasks.by_label import ByLabel
 from halfseen.families.tasks.joint import ByCombination
 from halfseen.families.tasks.tags import Tags
-from halfseen.formats.output import PathLike
-from halfseen.formats.tables import Reading
 
 MODES = ("independent", "joint", "latent")
 
@@ -42,7 +39,7 @@ Truth = Callable[[Piece], tuple[Ints, Bools]]
 
 
 @dataclass(frozen=True)
-class TasksFit(Result):
+class TasksFit(Classifier):
     kind = "multi-task naive Bayes"
 
     features: Features
@@ -63,16 +60,11 @@ class TasksFit(Result):
 
     def __post_init__(self) -> None:
         check_choice("mode", self.mode, MODES)
-        check_number("The weight of the evidence", self.evidence_weight, 1e-9, 1e9)
         check_number("The number of rows", self.n_rows, 1e-300)
         if (self.by_combination if self.mode == "joint" else self.by_label) is None:
             raise InputError(f"The counts of the {self.mode} mode are lacking.")
         self.head.check(self.features.layout, len(self.tags.labels))
-        self.prior.check(self.features.layout)
-        if self.confusion is not None:
-            check_counts(self.confusion)
-            if self.confusion.shape != (len(self.tags.labels), 2, 2):
-                raise InputError("The confusion matrices do not suit the labels.")
+        self._check((len(self.tags.labels), 2, 2))
 
     @property
     def head(self) -> ByLabel | ByCombination:
@@ -93,19 +85,7 @@ class TasksFit(Result):
         return settled_record(self.settings, of_features + (sizes * shares).sum())
 
     def facts(self) -> dict[str, Any]:
-        return {
-            "log_likelihood": self.record.log_likelihood,
-            "n_rows": self.n_rows,
-            "converged": self.record.converged,
-            "n_iter": self.record.n_iter,
-            "mode": self.mode,
-            "labels": self.tags.names,
-            "features": self.features.kind,
-            "n_features": self.features.layout.n_features,
-            "smoothing": "laplace" if self.smoothing.is_laplace else self.prior.strength,
-            "evidence_weight": self.evidence_weight,
-            "confusion": self.confusion,
-        }
+        return self._facts(self.n_rows, mode=self.mode, labels=self.tags.names)
 
     def labels_of(self, rows: SparseRows) -> Ints:
         """Rows × labels: the most probable combination, as 0s and 1s."""
@@ -115,19 +95,12 @@ class TasksFit(Result):
         """Rows × labels."""
         return in_slices(partial(self._decide, self.head.probabilities), rows, self.head.n_scores)
 
-    def read(self, path: PathLike, reading: Reading, n_jobs: int | None = None) -> Table:
-        if self.tags.form == "columns":
-            return read_rows(self.features, self.tags.labels, path, reading, n_jobs)
-        return read_rows(self.features, (), path, reading, n_jobs)
-
-    def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
-        return self.features.apply(data, self._predictions)
-
     def scores(self, data: Table) -> dict[str, Any]:
         tags = self.tags
         if isinstance(data, SparseTable):
             tags = replace(tags, form="digits" if tags.form == "columns" else tags.form, column=LABEL)
         else:
+            data = data.spelled_as(tags.columns)
             data.require(tags.columns)
         return self.scores_against(data, partial(tags.encode, origin=data.origin))
 
@@ -145,6 +118,9 @@ class TasksFit(Result):
     @cached_property
     def _scorer(self) -> Scorer:
         return self.head.scorer(self.features.layout, self.prior)
+
+    def _label_columns(self) -> Sequence[Label]:
+        return self.tags.labels if self.tags.form == "columns" else ()
 
     def _decide(self, decision: Callable[[Floats], Any], rows: SparseRows) -> Any:
         return decision(self.evidence_weight * self.head.evidence_in(self._scorer.log_likelihoods(rows)))

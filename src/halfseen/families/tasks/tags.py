@@ -28,6 +28,8 @@ class Tags:
     form: Form = "columns"
     column: str = LABEL
     """The one that holds the digits or lists."""
+    is_flat: bool = False
+    """One label was given as a 1D array, and so predictions take the shapes that they have for one label."""
 
     def __post_init__(self) -> None:
         if not 0 < len(self.labels) <= MOST_LABELS:
@@ -133,8 +135,8 @@ def _two_valued(label: Label) -> Label:
         if all(value in pair and type(value) is type(pair[0]) for value in label.classes):
             return replace(label, classes=pair)
     raise InputError(
-        f"The label {label.name!r} has the values {listing(label.classes)}, but each of several labels must have "
-        "two, such as 0 and 1. Fit a label with more classes on its own."
+        f"Only binary classification is supported. The label {label.name!r} has the values "
+        f"{listing(label.classes)}, but must have two classes, such as 0 and 1. Fit any other label on its own."
     )
 
 
