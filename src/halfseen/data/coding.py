@@ -14,7 +14,7 @@ from halfseen.data.sources import Outcome
 from halfseen.data.table import Piece, Table
 from halfseen.data.tally import BLANK, Tally, look_up, tally
 from halfseen.errors import InputError, counted, listing, note
-from halfseen.formats.spelling import answer_key
+from halfseen.formats.spelling import answer_key, matching_names
 
 
 @dataclass(frozen=True)
@@ -99,15 +99,13 @@ class Coding:
         return np.array([len(item.categories) for item in self.items], dtype=np.int64)
 
     def columns_in(self, names: Sequence[str]) -> dict[str, str]:
-        """For each item that these columns include, its column: the same name, or else another spelling of it."""
-        present = set(names)
-        found = {name: name for name in self.names if name in present}
+        """For each item that these columns include, by its name or else by its alias, its column."""
+        found = matching_names(self.names, names)
         if len(found) < len(self.names):
-            others = {answer_key(name): name for name in names if name not in found}
-            for item in self.items:
-                for name in (item.name, item.alias):
-                    if name is not None and item.name not in found and answer_key(name) in others:
-                        found[item.name] = others.pop(answer_key(name))
+            aliased = {i.alias: i.name for i in self.items if i.alias is not None and i.name not in found}
+            taken = set(found.values())
+            by_alias = matching_names(aliased, (name for name in names if name not in taken))
+            found |= {aliased[alias]: column for alias, column in by_alias.items()}
         return found
 
     def titled(self, titles: Mapping[str, str]) -> "Coding":
@@ -206,14 +204,9 @@ class Coding:
 
     def with_ids(self, piece: Piece, columns: Mapping[str, object]) -> pl.DataFrame:
         """Predictions, after those ID columns that the piece has."""
-        found = self._ids.columns_in(piece.names)
+        found = matching_names(self.id_columns, piece.names)
         ids = [piece.series(found[name]) for name in self.id_columns if name in found]
         return append_columns(pl.DataFrame(ids), columns)
-
-    @cached_property
-    def _ids(self) -> "Coding":
-        """So that their columns are matched as the items' are."""
-        return Coding(tuple(Item(name, ("any",)) for name in self.id_columns))
 
 
 def free_name(name: str, taken: Collection[str]) -> str:

@@ -64,6 +64,11 @@ class Source(ABC, Generic[Block]):
         return reduce(add, self.gather(function))
 
 
+def itself(block: Block) -> Block:
+    """For `gather` to bring the blocks themselves. A lambda could not be pickled."""
+    return block
+
+
 def _on_block(function: Callable[[Block], Outcome], block: Block) -> Outcome:
     token = within_block.set(True)
     try:

@@ -1,10 +1,10 @@
 """A table as every model sees it: named columns, in pieces of rows that some source holds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from halfseen.arrays import Floats
 from halfseen.data.labelled import Columns, Labelled
 from halfseen.data.sources import Memory, Source
 from halfseen.errors import InputError, suggestion
+from halfseen.formats.spelling import matching_names
 
 _PIECE_ROWS = 1 << 15
 _PIECE_CELLS = 1 << 22
@@ -114,11 +115,23 @@ class Table:
                     f"There is no column {name!r} in {self.origin}. {suggestion(name, self.names)}"
                 )
 
+    def spelled_as(self, wanted: Collection[str]) -> Self:
+        """The same table, with a model's own spellings for the names of these columns."""
+        own = {name: asked for asked, name in matching_names(wanted, self.names).items() if name != asked}
+        if not own:
+            return self
+        names = tuple(own.get(name, name) for name in self.names)
+        return replace(self, names=names, pieces=self.pieces.map(partial(_renamed, own)))
+
     def with_counts(self, name: str) -> "Table":
         """The same table, with each row standing for as many as the named column says."""
         self.require([name])
         names = tuple(other for other in self.names if other != name)
         return replace(self, names=names, pieces=self.pieces.map(partial(_weigh_by, name)))
+
+
+def _renamed(names: Mapping[str, str], piece: Piece) -> Piece:
+    return piece.renamed(tuple(names.get(name, name) for name in piece.names))
 
 
 def _weigh_by(name: str, piece: Piece) -> Piece:

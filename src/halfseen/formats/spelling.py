@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Iterable
 
 from halfseen.arrays import Value
 
@@ -37,6 +38,18 @@ def answer_key(value: Value) -> Value:
     if len(digits) > _MOST_DIGITS or not _NUMBER.fullmatch(digits):
         return text
     return int(digits) if digits.lstrip("+-").isdigit() else plain(float(digits.replace(",", ".")))
+
+
+def matching_names(wanted: Collection[str], offered: Iterable[str]) -> dict[str, str]:
+    """For each wanted column that is offered, its name there: the same, or else another spelling of it."""
+    present = dict.fromkeys(offered)
+    found = {name: name for name in wanted if name in present}
+    if len(found) < len(wanted):
+        others = {answer_key(name): name for name in present if name not in found}
+        for name in wanted:
+            if name not in found and (key := answer_key(name)) in others:
+                found[name] = others.pop(key)
+    return found
 
 
 def natural_order(value: Value) -> tuple[object, ...]:

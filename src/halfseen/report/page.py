@@ -19,7 +19,10 @@ def write_page(document: Document, path: PathLike) -> None:
     from halfseen.report.style import as_svg, drawn
 
     page = _templates.get_template("page.html").render(
-        title=document.title, parts=document.on_page(), most_rows=_MOST_ROWS, svg=lambda p: as_svg(drawn(p.draw))
+        title=document.title,
+        parts=document.on_page(),
+        most_rows=_MOST_ROWS,
+        svg=lambda p: as_svg(drawn(p.draw)),
     )
     with whole_file(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
@@ -27,7 +30,9 @@ def write_page(document: Document, path: PathLike) -> None:
 
 def as_notebook_html(document: Document) -> str:
     parts = [
-        part for part in document.on_page() if not (isinstance(part, Plot) or getattr(part, "page_only", False))
+        part
+        for part in document.on_page()
+        if not (isinstance(part, Plot) or getattr(part, "page_only", False))
     ]
     return _templates.get_template("parts.html").render(
         title=document.title, parts=parts, most_rows=_MOST_NOTEBOOK_ROWS

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from halfseen.arrays import Ints, Value
-from halfseen.data.coding import Coding, Item
+from halfseen.data.coding import Item
 from halfseen.data.columns import MOST_CATEGORIES
 from halfseen.data.frames import is_pandas, types_of
 from halfseen.data.items import Selection, learn_coding, refuse_counts_beside
 from halfseen.data.patterns import Weighted, collapse, pooled
-from halfseen.data.sources import Memory, Source
+from halfseen.data.sources import Memory, Source, itself
 from halfseen.data.table import Table
 from halfseen.data.tally import Tally
 from halfseen.errors import InputError, listing, note
@@ -22,7 +22,7 @@ from halfseen.families.networks.reasoning import Reasoner
 from halfseen.families.networks.result import NetworkFit
 from halfseen.families.networks.specification import Specification
 from halfseen.formats.networks.description import Description
-from halfseen.formats.spelling import plain
+from halfseen.formats.spelling import matching_names, plain
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class TrainingTable:
     def distinct_rows(self) -> Source[Weighted]:
         """Equal rows as one. If few are left, those of all blocks are brought together."""
         blocks = self.tallies.map(partial(_distinct_in_tally, self.start, self.nodes))
-        together = pooled(blocks, _itself, blocks.sum(n_distinct), self.tallies.sum(_n_rows))
+        together = pooled(blocks, itself, blocks.sum(n_distinct), self.tallies.sum(_n_rows))
         return blocks if together is None else Memory(together, blocks.threads)
 
 
@@ -101,7 +101,7 @@ def declared_categories(X: Any) -> dict[str, tuple[Value, ...]]:
 def _columns(specification: Specification, table: Table, selection: Selection) -> dict[str, str]:
     """The column of each node that has one."""
     offered = selection.chosen(table)
-    columns = Coding(tuple(Item(node, (0,)) for node in specification.parents)).columns_in(offered)
+    columns = matching_names(specification.parents, offered)
     used = set(columns.values())
     if unused := [name for name in offered if name not in used]:
         if not columns:
@@ -139,10 +139,6 @@ def _check_possible(reasoner: Reasoner, start: NetworkFit, nodes: tuple[str, ...
 
 def _distinct_in_tally(start: NetworkFit, nodes: tuple[str, ...], tallied: Tally) -> Weighted:
     return collapse(_codes(start, nodes, tallied), tallied.weights)
-
-
-def _itself(block: Weighted) -> Weighted:
-    return block
 
 
 def n_distinct(block: Weighted) -> int:

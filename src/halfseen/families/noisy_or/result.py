@@ -25,6 +25,7 @@ from halfseen.families.noisy_or.model import as_hazards, as_probs, rates_without
 from halfseen.families.noisy_or.outcomes import with_outcome_file
 from halfseen.families.result import Result, reading_for
 from halfseen.formats.output import PathLike
+from halfseen.formats.spelling import matching_names
 from halfseen.formats.tables import Reading
 
 FLOOR = 1e-12
@@ -215,7 +216,7 @@ class NoisyOrFit(Result):
         return Coding((*self.coding.items, self.label.item))
 
     def _target_in(self, table: Table) -> str | None:
-        return Coding((self.label.item,)).columns_in(table.names).get(self.label.name)
+        return matching_names([self.label.name], table.names).get(self.label.name)
 
     def _of_coded(self, use: Callable[[Inferred], Outcome], piece: Piece, coded: Coded) -> Outcome:
         return use(Inferred(piece, coded, self._row_hazards(self.coding.rows(coded))))

@@ -33,7 +33,7 @@ def choose_switches(table: Table, target: str, selection: Selection, said: Mappi
     ids = [
         column.name for column in columns if column.n_answers and column.name not in said and is_id(column)
     ]
-    kept = [column for column in columns if column.name not in ids]
+    kept = [column for column in columns if column.n_answers and column.name not in ids]
     suspects = [c for c in kept if c.is_numeric and not set(c.values) <= set(PLAIN) and c.name not in said]
     for name in (c.name for c in suspects if COUNT_NAME.fullmatch(c.name)):
         refuse_counts_beside(table, [*(c.name for c in kept if c.name != name), target], Selection([name]))
@@ -43,9 +43,8 @@ def choose_switches(table: Table, target: str, selection: Selection, said: Mappi
     if len(amounts) < len(kept) or not kept:
         check_items(table, [column for column in kept if column.name not in amounts])
     items, off = zip(*pairs, strict=True)
-    _note_guesses(
-        ids, list(amounts), [item for item in items if item.name not in said and off_code(item) is None]
-    )
+    note_roles(ids, [column for column in columns if not column.n_answers])
+    _note_guesses(list(amounts), [item for item in items if item.name not in said and off_code(item) is None])
     return Switches(items, (*ids, *unused_ids(table, (*names, target))), table.missing, off, tuple(amounts))
 
 
@@ -62,8 +61,7 @@ def _refuse_measurements(columns: Sequence[Column]) -> None:
         )
 
 
-def _note_guesses(ids: Sequence[str], amounts: Sequence[str], coded: Sequence[Item]) -> None:
-    note_roles(ids, ())
+def _note_guesses(amounts: Sequence[str], coded: Sequence[Item]) -> None:
     if amounts:
         note(f"Any number above 0 counts as on in {listing(amounts)}.")
     if lowest := [f"{item.categories[0]!r} in {item.name!r}" for item in coded]:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from halfseen.arrays import Ints
-from halfseen.data.sources import Source
+from halfseen.data.sources import Source, itself
 from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError, counted, note
 from halfseen.families.recommender.histories import Crowd, Histories, Parcel, crowd_of, parcels
@@ -70,11 +70,7 @@ class Ratings:
         return cls(users, items, blocks, tally)
 
     def histories(self) -> Histories:
-        return Histories.joined(self.blocks.gather(_itself))
-
-
-def _itself(block: Crowd) -> Crowd:
-    return block
+        return Histories.joined(self.blocks.gather(itself))
 
 
 def _survey(layout: Layout, piece: Piece) -> tuple[pl.Series, pl.Series, set[float], Ints]:

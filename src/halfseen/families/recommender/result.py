@@ -104,7 +104,9 @@ class RecommenderFit(Result):
 
     def read(self, path: PathLike, reading: Reading, n_jobs: int | None = None) -> Table:
         missing, known = (*self.missing, *reading.missing), id_columns(*self.columns[:2])
-        return open_table(path, replace(reading, missing=missing, known=known, has_ids=True), n_jobs)
+        reading = replace(reading, missing=missing, known=known, has_ids=True)
+        reading = replace(reading, columns=self.columns, key_columns=self.columns[:2])
+        return open_table(path, reading, n_jobs).spelled_as(self.columns)
 
     def layout_of(self, table: Table) -> Layout:
         """As in training, where the columns allow."""

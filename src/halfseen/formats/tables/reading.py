@@ -6,7 +6,7 @@ from functools import cached_property
 
 from halfseen.arrays import Value
 from halfseen.errors import note, suggestion
-from halfseen.formats.spelling import answer_key
+from halfseen.formats.spelling import answer_key, matching_names
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class Reading:
     """The categories that a model or a network declares, by column."""
     has_ids: bool = False
     """Whether codes such as `aB` and `Ab` stay apart. Words such as `Heat` and `HEAT` are merged as ever."""
+    key_columns: tuple[str, ...] = ()
+    """Those of `columns` without which the file has some other layout, and all its columns are in use."""
 
     @cached_property
     def named(self) -> frozenset[str]:
@@ -53,16 +55,14 @@ class Reading:
 
     def treatments(self, names: Collection[str]) -> dict[str, Treatment]:
         missing, keep = _by_column(self.missing, names), _by_column(self.keep, names)
-        ignored, lacking = set(self.ignore), {answer_key(name): name for name in self.named.difference(names)}
         # A model takes `SMOKER` for its `Smoker`, so that column must be read as its own would be.
-        meant = {
-            name: name if name in self.named or not lacking else lacking.get(answer_key(name), name)
-            for name in names
-        }
+        found, ignored = matching_names(sorted(self.named), names), set(self.ignore)
+        meant = {name: name for name in names} | {name: asked for asked, name in found.items()}
+        uses_all = not self.columns or len(matching_names(self.key_columns, names)) < len(self.key_columns)
         return {
             name: Treatment(
-                text=name in self.text,
-                used=name not in ignored and (not self.columns or meant[name] in self.named),
+                text=meant[name] in self.text,
+                used=name not in ignored and (uses_all or meant[name] in self.named),
                 numeric=meant[name] in self.numeric,
                 known=tuple(self.known[meant[name]]) if meant[name] in self.known else None,
                 missing=_in_force(missing, keep, name),

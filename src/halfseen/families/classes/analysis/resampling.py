@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from halfseen.arrays import Floats, Ints
-from halfseen.data.sources import Source
+from halfseen.data.sources import Source, itself
 from halfseen.data.tally import BLANK
 from halfseen.errors import InputError
 from halfseen.families.classes.analysis.estimate import Estimate
@@ -24,7 +24,7 @@ def gathered(blocks: Source[Cases]) -> Cases:
     """A bootstrap shares out replicates among the threads, not rows."""
     if (n_rows := blocks.sum(_length)) > MOST_ROWS:
         raise InputError(f"A bootstrap is limited to {MOST_ROWS:,} different rows, and there are {n_rows:,}.")
-    return Cases.joined(list(blocks.gather(_itself)))
+    return Cases.joined(list(blocks.gather(itself)))
 
 
 def resampled(rows: Cases, design: Design | None, rng: np.random.Generator, replicates: int) -> Batch:
@@ -138,7 +138,3 @@ def _with_weights(rows: Cases, weights: Floats) -> Batch:
 
 def _length(block: Cases) -> int:
     return block.n_rows
-
-
-def _itself(block: Cases) -> Cases:
-    return block

@@ -16,7 +16,7 @@ from halfseen.data.sources import Source
 from halfseen.data.table import Piece
 from halfseen.data.tally import BLANK, tally
 from halfseen.errors import InputError, listing, note
-from halfseen.formats.spelling import answer_key
+from halfseen.formats.spelling import answer_key, matching_names
 
 MOST_CATEGORIES = 100
 _MOST_CODES = 7  # whole numbers with this few values may be codes
@@ -48,7 +48,7 @@ class Variable:
 
     def _column_in(self, piece: Piece) -> str:
         names = [*piece.names, *(() if piece.beside is None else piece.beside.columns)]
-        if found := Coding((Item(self.name, (0,)),)).columns_in(names):
+        if found := matching_names([self.name], names):
             return found[self.name]
         raise InputError(
             f"The model has the covariate {self.name!r}, and these rows come without it. Add that column, which "
