@@ -257,7 +257,7 @@ def show(name, ours, theirs):
     )
 
 
-for title, own in CASES.items():
+for title, own in CASES.items():  # such as `calls.bayes` and `calls.bayes_commands`
     globals()[f"bench_{title}"] = partial(from_python, own)
     globals()[f"bench_{title}_commands"] = partial(from_commands, own)
     globals()[f"bench_{title}"].__doc__ = globals()[f"bench_{title}_commands"].__doc__ = f"{SIZES} rows"

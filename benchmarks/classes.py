@@ -60,7 +60,8 @@ def stepmix_iteration(X, k, many=5):
 def polca_iteration(X, k, many=21):
     short, long, theirs, *fitted = polca(
         X,
-        f"""run <- function(n, ...) {{ set.seed(1); t <- now(); m <- lca({k}, maxiter=n, tol=0, ...); m$t <- now() - t; m }}
+        f"""run <- function(n, ...) {{
+            set.seed(1); t <- now(); m <- lca({k}, maxiter=n, tol=0, ...); m$t <- now() - t; m }}
         a <- run(1); a <- run(1); b <- run({many}); one <- run(1, probs.start=b$probs)
         cat(a$t, b$t, one$llik, one$P, unlist(lapply(one$probs, t)))""",
     )
