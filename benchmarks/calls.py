@@ -21,7 +21,7 @@ from sklearn.preprocessing import OrdinalEncoder
 import halfseen as hs
 from benchmarks import recommender
 from benchmarks.clusters import blobs
-from benchmarks.harness import HALFSEEN, command, duration, figure, ratio, timed
+from benchmarks.harness import HALFSEEN, command, duration, figure, timed
 from benchmarks.surveys import generated, stepmix
 from benchmarks.tables import WORDS, compare
 from halfseen.cli.options import ColumnFlags, ItemFlags, ReadFlags
@@ -151,10 +151,12 @@ class Case(NamedTuple):
     """Of `halfseen fit`."""
     peer: Any = None
     most_peer_rows: int = 100_000
+    as_peer: Any = None
+    """The settings under which a fit is the same work as the peer's, where the default searches further."""
 
 
 CASES = {
-    "classes": Case(hs.LatentClass(4), survey, "classes DATA --k 4", by_stepmix),
+    "classes": Case(hs.LatentClass(4), survey, "classes DATA --k 4", by_stepmix, as_peer={"n_init": 1}),
     "bayes": Case(
         hs.NaiveBayes(), labelled, "bayes DATA --label y0", partial(by_scikit_learn, CategoricalNB()), 10**6
     ),
@@ -172,9 +174,20 @@ CASES = {
     ),
     "network": Case(hs.BayesianNetwork(EDGES), survey, "network EDGES DATA", by_pyagrum),
     "noisy_or": Case(hs.NoisyOr(), causes, "noisy-or DATA --target y0"),
-    "recommender": Case(hs.Recommender(), ratings, "recommender DATA", by_surprise),
+    "recommender": Case(
+        hs.Recommender(),
+        ratings,
+        "recommender DATA",
+        by_surprise,
+        as_peer={"n_classes": 4, "shrinkage": 1, "n_init": 1},
+    ),
     "clusters": Case(
-        hs.KMedoids(8), lambda n: (named(blobs(n, 10)), None), "clusters DATA --k 8", by_kmedoids, 10**6
+        hs.KMedoids(8),
+        lambda n: (named(blobs(n, 10)), None),
+        "clusters DATA --k 8",
+        by_kmedoids,
+        10**6,
+        {"n_init": 1},
     ),
 }
 
@@ -196,6 +209,8 @@ def our_times(case, forms, y, measure):
         if hasattr(model, "edges") and isinstance(X, np.ndarray):
             model.set_params(edges=list(pairwise(range(30))))
         calls = {"fit": partial(model.fit, X, y)} | calls_of(model, X, y)
+        if case.as_peer:
+            calls["fit once"] = partial(clone(model).set_params(**case.as_peer).fit, X, y)
         yield from ((name, measure(call)) for name, call in calls.items())
     yield "summary", timed(lambda: str(model.summary()), 1, warm_up=False)[0]  # the first makes the findings
     yield "report", measure(partial(model.report, folder / "page.html"))
@@ -215,7 +230,9 @@ def from_python(case):
         if case.peer and n_rows <= case.most_peer_rows:
             for X in list(forms.values())[: None if n_rows <= 100 else 1]:
                 for name, call in case.peer(X, y).items():
-                    theirs[name][n_rows].append(seconds(call))
+                    theirs["fit once" if name == "fit" and case.as_peer else name][n_rows].append(
+                        seconds(call)
+                    )
     print(f"  in ms, from {' / '.join(forms)}, with the peer's in brackets")
     for name, times in ours.items():
         show(name, times, theirs[name])
@@ -278,19 +295,14 @@ def bench_first_iteration():
         ("words", in_words(codes), ""),
     ):
         table.write_csv(path, null_value=blank)
-        compare(work, timed(lambda: ready_to_iterate(path))[0], timed(lambda: pl.read_csv(path))[0], 2)
+        theirs, _ = timed(partial(pl.read_csv, path, null_values=blank or None))
+        compare(work, timed(lambda: ready_to_iterate(path))[0], theirs, 2)
 
 
 def bench_defaults():
     """100,000 × 30, drawn from four classes."""
     table, path = survey(10**5)[0], folder / "rows.csv"
     table.write_csv(path)
-    few = table[:100].to_numpy()
-    ours, theirs = (
-        timed(lambda: hs.LatentClass(4, n_init=1).fit(few)),
-        timed(lambda: stepmix(few, 4, random_state=0)),
-    )
-    ratio("100 of the rows, K = 4, one start", ours[0], "StepMix", theirs[0], 1)
     figure("LatentClass().fit", duration(seconds(partial(hs.LatentClass().fit, table))))
     figure("halfseen fit classes", duration(seconds(partial(command, *HALFSEEN, "fit", "classes", path))))
 

@@ -1,6 +1,6 @@
 """A model's items and categories, and the way from any table to their integer codes and back."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,6 +15,8 @@ from halfseen.data.table import Piece, Table
 from halfseen.data.tally import BLANK, Tally, look_up, tally
 from halfseen.errors import InputError, counted, listing, note
 from halfseen.formats.spelling import answer_key, matching_names
+
+_FEW_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -182,7 +184,23 @@ class Coding:
 
     def decode(self, codes: Ints) -> pl.DataFrame:
         """The table with these codes (items × rows)."""
-        return pl.DataFrame([item.series(row) for item, row in zip(self.items, codes, strict=True)])
+        return pl.DataFrame(dict(zip(self.names, self._series(codes), strict=True)))
+
+    def _series(self, codes: Ints) -> list[pl.Series]:
+        """A call to Polars costs as much as thousands of cells, so items with the same categories share one."""
+        n_rows, columns = codes.shape[1], {}
+        for places in self._alike if n_rows < _FEW_ROWS else ([j] for j in range(len(self.items))):
+            cells = self.items[places[0]].series(codes[places].ravel())
+            for order, j in enumerate(places):
+                columns[j] = cells.slice(order * n_rows, n_rows).alias(self.names[j])
+        return [columns[j] for j in range(len(self.items))]
+
+    @cached_property
+    def _alike(self) -> list[list[int]]:
+        places = defaultdict(list)
+        for j, item in enumerate(self.items):
+            places[repr(item.categories)].append(j)  # 1, 1.0 and True are equal, but not in a table
+        return list(places.values())
 
     def fill(self, piece: Piece, codes: Ints, certainty: Floats | None = None) -> pl.DataFrame:
         """The piece with its blank cells and lacking items taken from `codes`. No other cell changes.
@@ -191,21 +209,24 @@ class Coding:
         """
         frame, columns = piece.frame(), self.columns_in(piece.names)
         filled = {column.name: column for column in frame}
-        probabilities = {}
-        for j, item in enumerate(self.items):
+        probabilities, fillings = {}, []
+        for j, (item, answers) in enumerate(zip(self.items, self._series(codes), strict=True)):
             name = columns.get(item.name, item.name)
             column = filled[name] if name in filled else pl.Series(name).extend_constant(None, len(frame))
             if column.dtype.is_float() and not isinstance(piece.cells, np.ndarray):
                 column = column.fill_nan(None)
-            filled[name] = _filled(column, item, codes[j])
+            filled[name] = column
+            if column.has_nulls():
+                fillings.append(_filled(column, item, codes[j], answers).alias(name))
             if certainty is not None:
                 probabilities[f"{name}_probability"] = np.where(column.is_null(), certainty[j], np.nan)
+        filled |= pl.select(fillings).to_dict()
         return append_columns(pl.DataFrame(list(filled.values())), probabilities)
 
     def with_ids(self, piece: Piece, columns: Mapping[str, object]) -> pl.DataFrame:
         """Predictions, after those ID columns that the piece has."""
         found = matching_names(self.id_columns, piece.names)
-        ids = [piece.series(found[name]) for name in self.id_columns if name in found]
+        ids = [piece.series(found[name]) for name in dict.fromkeys(self.id_columns) if name in found]
         return append_columns(pl.DataFrame(ids), columns)
 
 
@@ -235,16 +256,14 @@ def _in_type_of(column: pl.Series, item: Item) -> Item | None:
     return Item(column.name, tuple(keys)) if is_numeric else None
 
 
-def _filled(column: pl.Series, item: Item, codes: Ints) -> pl.Series:
-    if not column.has_nulls():
-        return column
-    answers = item.series(codes).alias(column.name)
+def _filled(column: pl.Series, item: Item, codes: Ints, answers: pl.Series) -> pl.Expr:
+    """`answers` are the item's categories with these `codes`."""
     if column.null_count() == len(column):
-        return answers
+        return pl.lit(answers)
     if isinstance(column.dtype, pl.Enum) and set(item.categories) <= set(column.dtype.categories):
         answers = answers.cast(column.dtype)
     elif (respelled := _in_type_of(column, item)) is not None:
         answers = respelled.series(codes)
     elif column.dtype != answers.dtype and not (column.dtype.is_numeric() and answers.dtype.is_numeric()):
         column, answers = column.cast(pl.String), answers.cast(pl.String)
-    return column.fill_null(answers)
+    return pl.lit(column).fill_null(pl.lit(answers))

@@ -3,6 +3,7 @@
 import pytest
 
 from halfseen.errors import InputError
+from halfseen.formats.tables import numerals
 
 
 @pytest.mark.parametrize(
@@ -137,3 +138,20 @@ def test_a_stray_mark_may_be_a_blank_or_an_answer(column, cells):
         column(cells)
     assert column(cells, missing=cells[2])[2] is None
     assert column(cells, keep=cells[2])[2] == cells[2]
+
+
+@pytest.mark.parametrize(
+    "odd", ["1.5", "", "NA", " na ", "NaN", ".", "-99", "1e-07", " 2.25", "2,5", "inf", "n.a.", "1,234.5"]
+)
+@pytest.mark.parametrize("options", [{}, {"missing": [-99, "n.a."]}, {"keep": ["NA", -99]}, {"ignore": "q"}])
+def test_the_short_cut_for_measurements_changes_nothing(column, monkeypatch, caplog, odd, options):
+    def outcome():
+        caplog.clear()
+        try:
+            return column([f"{1 + row / 7:.6f}" for row in range(600)] + [odd], **options), caplog.messages
+        except InputError as error:
+            return str(error)
+
+    quick = outcome()
+    monkeypatch.setattr(numerals, "_has_fine_fractions", lambda cells: False)
+    assert quick == outcome()

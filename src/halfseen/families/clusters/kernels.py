@@ -69,8 +69,13 @@ def _added(total: Any, gap: Any, is_squared: bool) -> Any:
 
 @inlined
 def _sum_numbers(own: Floats, targets: Floats, is_squared: bool, out: Floats) -> None:
-    """The sums of four vectors of targets stay in registers."""
-    for t in range(0, len(out), STRIDE):
+    """The sums of four vectors of targets stay in registers. A few medoids need only one."""
+    if len(out) <= WIDTH:
+        total = splat(0.0)
+        for j in range(len(own)):
+            total = _added(total, load(targets, j * targets.shape[1]) - splat(own[j]), is_squared)
+        store(out, 0, total)
+    for t in range(0, len(out) if len(out) > WIDTH else 0, STRIDE):
         a = b = c = d = splat(0.0)
         for j in range(len(own)):
             x, at = splat(own[j]), j * targets.shape[1] + t

@@ -71,6 +71,10 @@ class Step:
     assignment: Ints | None
     """Each row's cluster before the centres moved. Kept for small tables."""
 
+    def __post_init__(self) -> None:
+        for row in self.medoids or ():
+            check_number("A medoid's row", row, 0, 2**62)
+
 
 @dataclass(frozen=True)
 class ClusterFit(Result):

@@ -72,7 +72,7 @@ class Ruler(Coding):
         for (word, entries), item_codes in zip(fields, codes, strict=True):
             words[word] |= entries.take(item_codes, mode="wrap")
         # Adding 0 turns −0 into 0, and every NaN becomes the same one, so that equal rows have equal bits.
-        scaled = numbers / self._units + 0.0
+        scaled = (numbers / self._units if self.metric == "gower" else numbers) + 0.0
         np.copyto(scaled, np.nan, where=np.isnan(scaled))
         return Cells(np.ascontiguousarray(scaled), np.ascontiguousarray(words.T))
 
@@ -85,7 +85,7 @@ class Ruler(Coding):
 
     @cached_property
     def _units(self) -> Floats:
-        return np.array([span if span and self.metric == "gower" else 1.0 for span in self.spans])
+        return np.array([span or 1.0 for span in self.spans])
 
     @cached_property
     def _layout(self) -> tuple[list[tuple[int, Words]], Words]:

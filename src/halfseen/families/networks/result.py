@@ -72,6 +72,7 @@ class NetworkFit(Result):
             shapes = self.training.counts.shape, self.training.shown.shape
             if shapes != (as_vector(self.network).shape, (len(self.nodes),)):
                 raise InputError("The counts do not suit the tables.")
+            check_number("The largest share of a node's cells seen", self.training.shown.max(), 1e-300, 1.001)
             require(self.training.frozen, self.nodes)
 
     @classmethod

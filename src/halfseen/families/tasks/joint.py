@@ -45,7 +45,8 @@ class SparseCounts:
     def check(self, layout: Layout) -> None:
         self.matrix.check_format()
         check_counts(self.counts, self.sizes)
-        if len(self.starts) - 1 not in (layout.n_features, layout.n_features + layout.n_binary):
+        widths = layout.n_features, layout.n_features + layout.n_binary
+        if len(self.starts) - 1 not in widths or self.starts[-1] != len(self.counts):
             raise InputError("The counts do not suit the features.")
 
     def pooled(self) -> Counts:

@@ -14,7 +14,13 @@ from halfseen.formats.spelling import MISSING_KEYS
 from halfseen.formats.tables.census import Census, take_census
 from halfseen.formats.tables.doubts import Doubt, may_hold_code, refuse_doubts, suspect_codes
 from halfseen.formats.tables.inquiry import Cells, Inquiry, Part, Stretch, Stretches, settle
-from halfseen.formats.tables.numerals import Numbers, numbers_in, whole_if_possible
+from halfseen.formats.tables.numerals import (
+    Numbers,
+    extremes_of,
+    measurements_in,
+    numbers_in,
+    whole_if_possible,
+)
 from halfseen.formats.tables.reading import Reading, Treatment
 from halfseen.formats.tables.tidy import Changes, Rule, decide
 
@@ -63,12 +69,8 @@ class _Glance(NamedTuple):
 
 def _glance(part: Part) -> _Glance:
     if part.dtype.is_numeric():
-        return _Glance(part.dtype, part.filled, None, _extremes(part.cells))
+        return _Glance(part.dtype, part.filled, None, extremes_of(part.cells))
     return _Glance(part.dtype, part.filled, part.spellings, ())
-
-
-def _extremes(numbers: pl.Series) -> tuple[Any, ...]:
-    return () if (lowest := numbers.min()) is None else (lowest, numbers.max())
 
 
 def _tidied(
@@ -85,7 +87,9 @@ def _tidied(
         spellings = yield attrgetter("spellings")
     census = yield from take_census(spellings, sum(glance.filled for glance in glances))
     if census is None:
-        return (yield from _tidied_names(text, treatment))
+        return (yield from _tidied_measurements(text, treatment)) or (
+            yield from _tidied_names(text, treatment)
+        )
     rule = rule_for(census, treatment)
     return rule.in_order(chain(*spellings)) if is_ordered else rule, rule.changes
 
@@ -106,16 +110,16 @@ def _tidied_typed(glances: Sequence[_Glance], treatment: Treatment) -> Inquiry[_
 def _tidied_numbers(
     numbers: Numbers, treatment: Treatment, extremes: Sequence[tuple[Any, ...]] | None = None
 ) -> Inquiry[_Verdict]:
-    """`extremes` are those of each piece, if they are known."""
+    """`extremes` are those of each piece, if they are known. Floats then have no NaN, and some fraction."""
     cells = numbers.cells
     codes = tuple(sorted(c for c in treatment.missing if not isinstance(c, str) and abs(c) < 2**53))
     if codes and (codes := tuple(sorted(set(chain(*(yield from cells.each(_found, codes))))))):
         cells, extremes = cells.then(_blanked, codes), None
-    if not numbers.are_whole:
+    if not numbers.are_whole and extremes is None:
         cells = (yield from whole_if_possible(cells.then(pl.Series.fill_nan, None))).cells
     doubts: tuple[Doubt, ...] = ()
     if treatment.used and treatment.known is None:
-        ends = list(chain(*(extremes or (yield from cells.each(_extremes)))))
+        ends = list(chain(*(extremes or (yield from cells.each(extremes_of)))))
         if ends and may_hold_code(min(ends), max(ends)):
             doubts = yield from _doubts_among_numbers(cells, treatment)
     return cells, Changes(tuple(map(str, codes)), (), doubts)
@@ -159,6 +163,16 @@ def _has_no_repeat(cells: pl.Series) -> bool:
     return cells.n_unique() == len(cells)
 
 
+def _tidied_measurements(written: Cells, treatment: Treatment) -> Inquiry[_Verdict | None]:
+    if treatment.known or (measured := (yield from measurements_in(written))) is None:
+        return None
+    markers = decide(Census(tuple(measured.unread), 0), replace(treatment, used=True))
+    if any(value is not None for value in markers.values.values()):
+        return None
+    way, changes = yield from _tidied_numbers(Numbers(measured.cells, False), treatment, measured.extremes)
+    return way, replace(changes, blanked=markers.changes.blanked + changes.blanked)
+
+
 def _tidied_names(written: Cells, treatment: Treatment) -> Inquiry[_Verdict]:
     """A column with many distinct cells: its blanks and its numbers are recognised, but nothing is merged."""
     cells = written.then(_stripped)
@@ -184,9 +198,8 @@ def _without(cells: pl.Series, blanks: tuple[str, ...]) -> pl.Series:
 
 def _markers(cells: pl.Series, missing: Collection[object]) -> list[str]:
     short = cells if missing else cells.filter(cells.str.len_bytes() <= _LONGEST_MARKER)
-    return (
-        short.filter(short.str.to_lowercase().is_in([*MISSING_KEYS, *map(str, missing)])).unique().to_list()
-    )
+    spellings = [*MISSING_KEYS, *(f"{key}{stop}" for key in missing for stop in ("", "."))]
+    return short.filter(short.str.to_lowercase().is_in(spellings)).unique().to_list()
 
 
 def _merges_ids(cells: Cells, numbers: Numbers) -> Inquiry[bool]:

@@ -1,10 +1,12 @@
 """A column of text as numbers, if all of it is numbers in one convention."""
 
-from typing import NamedTuple
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from halfseen.formats.tables.inquiry import Cells, Held, Inquiry, Stretch, settle
+from halfseen.formats.tables.inquiry import Cells, Held, Inquiry, Part, Stretch, settle
 
 _WHOLE = "(?:0|[1-9][0-9]*)"
 _EXPONENT = "(?:[eE][+-]?[0-9]{1,2}|[eE][+-][0-9]{3})?"
@@ -50,6 +52,42 @@ def numbers_in(cells: Cells) -> Inquiry[Numbers | None]:
 def whole_if_possible(floats: Cells) -> Inquiry[Numbers]:
     are_whole = all((yield from floats.each(_are_whole)))
     return Numbers(floats.then(pl.Series.cast, pl.Int64) if are_whole else floats, are_whole)
+
+
+class Measured(NamedTuple):
+    cells: Cells
+    """As floats, and null where they are no numbers."""
+    unread: list[str]
+    """The spellings that are no numbers."""
+    extremes: list[tuple[float, ...]]
+    """Of each piece."""
+
+
+def measurements_in(cells: Cells) -> Inquiry[Measured | None]:
+    """A short cut past `numbers_in`: with four decimals, cells are neither codes, IDs nor thousands."""
+    if not any((yield from cells.each(_has_fine_fractions))):
+        return None
+    floats = cells.then(_floats_or_nulls)
+    unread, extremes = zip(*(yield partial(_unread_and_extremes, cells, floats)), strict=True)
+    return Measured(floats, sorted(set(chain(*unread))), list(extremes))
+
+
+def extremes_of(numbers: pl.Series) -> tuple[Any, ...]:
+    return () if (lowest := numbers.min()) is None else (lowest, numbers.max())
+
+
+def _has_fine_fractions(cells: pl.Series) -> bool:
+    return cells.head(_GLANCE).str.contains(r"^-?[0-9]{1,11}\.[0-9]{3,}[1-9]$").sum() > _GLANCE / 10
+
+
+def _floats_or_nulls(cells: pl.Series) -> pl.Series:
+    floats = cells.cast(pl.Float64, strict=False)
+    return floats if _are_finite(floats) else floats.set(~floats.is_finite().fill_null(True), None)
+
+
+def _unread_and_extremes(cells: Cells, floats: Cells, part: Part) -> tuple[list[str], tuple[float, ...]]:
+    unread = cells(part).filter(floats(part).is_null()).drop_nulls().unique()
+    return unread.head(_GLANCE).to_list(), extremes_of(floats(part))
 
 
 class _Look(NamedTuple):

@@ -107,6 +107,10 @@ class RatioTest:
     starts: int
     """For each model of each replicate."""
 
+    def __post_init__(self) -> None:
+        if self.statistics.ndim != 1:
+            raise InputError("The ratio test must have one statistic for each replicate.")
+
     @property
     def replicates(self) -> int:
         return len(self.statistics)
