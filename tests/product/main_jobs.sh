@@ -11,7 +11,7 @@ job example:gss82 classes --k 1-3
 job example:gss82 bayes --label PURPOSE
 job example:carcinoma noisy-or --target G
 job example:values network "U -> A, U -> B, U -> C, U -> D" --hidden U=2
-job example:carcinoma recommender
+job example:carcinoma recommender --threshold 2
 job example:gss82 clusters --k 3
 halfseen query example:asia lung --given smoke=yes
 halfseen graph blanket example:asia lung
