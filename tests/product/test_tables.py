@@ -63,6 +63,26 @@ def test_a_table_with_none_of_the_columns_is_refused(run, family, fitted):
         assert "other.csv" in run(use, "model", "other.csv", code=2).err
 
 
+@pytest.mark.parametrize(
+    "fit",
+    [
+        "classes rows.csv --ignore 0 --k 2",
+        "clusters rows.csv --ignore 0 --k 2",
+        "noisy-or rows.csv --target 0",
+        "bayes rows.csv --label 0",
+        "bayes rows.csv --label 0 --features categories",
+    ],
+)
+def test_rows_without_a_header_are_refused_if_their_columns_have_moved(run, fit):
+    rows = pl.DataFrame(np.random.default_rng(0).integers(2, size=(60, 5)))
+    rows.write_csv("rows.csv", include_header=False)
+    rows[:, 1:].write_csv("moved.csv", include_header=False)
+    rows.with_columns(column_0=None).write_csv("blank.csv", include_header=False)
+    run("fit", *fit.split(), "--out", "model")
+    assert "leaves out column '0'" in run("predict", "model", "moved.csv", code=2).err
+    assert run("predict", "model", "blank.csv").out == run("predict", "model", "rows.csv").out
+
+
 @pytest.mark.parametrize("change", [lambda line: f"{line},1", lambda line: line.rpartition(",")[0]])
 def test_a_ragged_row_is_refused_by_its_line(run, family, fitted, change):
     lines = Path("clean.csv").read_text("utf-8").splitlines()

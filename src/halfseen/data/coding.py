@@ -160,6 +160,7 @@ class Coding:
     ) -> Iterator[Outcome]:
         """As `apply`, for a function that encodes a piece itself, and also gives the values that it did not know."""
         found = self.columns_in(table.names)
+        refuse_shifted([item.alias or item.name for item in self.items], table, optional)
         if not found:
             raise InputError(
                 f"No column of {table.origin} ({listing(table.names, 4)}) is one of the model's "
@@ -228,6 +229,20 @@ class Coding:
         found = matching_names(self.id_columns, piece.names)
         ids = [piece.series(found[name]) for name in dict.fromkeys(self.id_columns) if name in found]
         return append_columns(pl.DataFrame(ids), columns)
+
+
+def refuse_shifted(columns: Sequence[str], table: Table, optional: Collection[str] = ()) -> None:
+    """Without a header, a table that leaves out the label or the ID has other numbers for the columns after it."""
+    if not all(map(str.isdecimal, columns)) or table.names != tuple(map(str, range(len(table.names)))):
+        return
+    own, present = set(columns), set(table.names)
+    lacking = [name for name in columns if name not in present and name not in optional]
+    if lacking and (unused := [name for name in table.names if name not in own]):
+        raise InputError(
+            f"The columns of {table.origin} go by position, from 0, and it has no column {listing(lacking, 4)}. "
+            f"If it leaves out column {listing(unused, 4)} of the training table, the others have moved: "
+            "put that back, blank if need be. Else add the lacking columns, blank too."
+        )
 
 
 def free_name(name: str, taken: Collection[str]) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from halfseen.arrays import Ints
 from halfseen.compiled.sparse import one_hot, one_hot_of_numbers
-from halfseen.data.coding import Coding, Unknown
+from halfseen.data.coding import Coding, Unknown, refuse_shifted
 from halfseen.data.sources import Outcome
 from halfseen.data.sparse import Census, SparsePiece, SparseRows, SparseTable
 from halfseen.data.table import Piece, Table
@@ -177,6 +177,7 @@ class Features:
                     "This model was fitted to a table of categories or text. Give it such a table."
                 )
             return
+        refuse_shifted(self.columns, table)
         table.require(self.text)
         if self.is_matrix and table.names != self.columns:
             present = set(table.names)
