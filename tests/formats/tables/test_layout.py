@@ -29,6 +29,8 @@ TWINS = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "spaces": CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "no-break spaces in the header": HEADER.replace(",", "\u00a0") + BODY.replace(",", " "),
+    "no-break spaces as padding": HEADER.replace(",", " ") + BODY.replace(",", " \u00a0 "),
     "spaces round cells": CLEAN.replace(",", " , "),
     "quotes": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
     "spaced quotes": '"' + CLEAN.replace(",", '", "').replace("\n", '"\n"')[:-1],
@@ -205,3 +207,8 @@ def test_files_that_cannot_be_opened(table, tmp_path):
 def test_published_tables_just_read(shared_data, path, shape, first):
     read = read_table(shared_data / path)
     assert (read.shape, read.columns[0]) == (shape, first)
+
+
+def test_a_no_break_space_joins_where_the_row_fits_without_it(table):
+    found = table("net\u00a0pay age\n1\u00a0200 31\n900 45\n")
+    assert found.columns == ["net\u00a0pay", "age"] and found.rows() == [(1200, 31), (900, 45)]

@@ -21,6 +21,7 @@ COLONS = "::"
 """As in MovieLens's files. Parsers take one sign, so it is read as a tab."""
 _SEPARATORS = ("\t", ";", "|", ",")  # rarest in ordinary text first, since the first wins a tie
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
+_HARD_SPACE = "\u00a0"
 _SAMPLE_ROWS = 60
 _ROWS_WITH_COLONS = re.compile(r"(?:[\w.-]++(?:::[\w.-]*+){2,}+\n){2}")
 
@@ -51,7 +52,8 @@ class Dialect:
                 f"{name}, line {line}: a cell opens with a quote and does not end with one. "
                 'Close the quote, and write a quote inside a quoted cell twice ("").'
             ) from error
-        return records
+        is_bare = self.separator == WHITESPACE and '"' not in text
+        return _split_at_hard_spaces(records) if is_bare and _HARD_SPACE in text else records
 
     def widths(self, text: str) -> list[int]:
         """The number of cells in each of the first rows."""
@@ -90,6 +92,15 @@ def dialect_of(text: str, separator: str) -> Dialect:
     if separator == "\t" and _quotes_are_plain_text(text):
         return Dialect(separator, quoted=False)
     return Dialect(separator, spaced=f'{separator} "' in text and f'{separator}"' not in text)
+
+
+def _split_at_hard_spaces(records: list[Record]) -> list[Record]:
+    """A no-break space may join words or thousands, so it separates only where the row then fits the others."""
+    widths = Counter(len(cells) for _, cells in records if cells and _HARD_SPACE not in "".join(cells))
+    usual = max(widths, key=widths.__getitem__, default=None)
+    return [
+        (line, split if len(split := " ".join(cells).split()) == usual else cells) for line, cells in records
+    ]
 
 
 def _checked(separator: str) -> str:
