@@ -172,3 +172,17 @@ def test_a_query_loads_no_heavy_library():
         "sys.exit(sorted({'sklearn', 'matplotlib', 'networkx', 'pandas'} & set(sys.modules)) or None)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_noisy_node_too_wide_for_the_format_is_refused_before_the_fit(run, monkeypatch):
+    causes = [f"c{j}" for j in range(40)]
+    pl.DataFrame(np.random.default_rng(0).integers(2, size=(50, 41)), [*causes, "y"]).write_csv("t.csv")
+    command = "fit", "network", ", ".join(f"{cause} -> y" for cause in causes), "t.csv", "--noisy", "y"
+    run(*command, "--max-iter", 2, "--out", "wide.xdsl")
+    monkeypatch.delattr("halfseen.families.networks.fit.Starts")
+    assert ".xdsl" in run(*command, "--out", "wide.bif", code=2).err
+
+
+def test_true_and_false_are_shown_as_the_states_that_they_are():
+    net = hs.BayesianNetwork("a -> b").fit(pl.DataFrame({"a": [True, False], "b": [True, True]}))
+    assert "False" in repr(net.query("a")) and " yes" not in net.summary()

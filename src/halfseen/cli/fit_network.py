@@ -1,4 +1,5 @@
 import csv
+from functools import partial
 from typing import Any
 
 from halfseen.cli.node_flags import MemoryLimit, Pairs, by_node
@@ -9,7 +10,7 @@ from halfseen.families.networks.fit import Learning, fit_network
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT
 from halfseen.families.networks.specification import Specification, arguments_of, specify
 from halfseen.families.networks.storage import read_any, write_any
-from halfseen.formats.networks.files import is_typed_edges
+from halfseen.formats.networks.files import check_writable, is_typed_edges
 
 
 def command(
@@ -69,7 +70,8 @@ def command(
     visible = [node for node in specification.parents if node not in specification.hidden]
     known = {node: specification.states[node] for node in visible if node in specification.states}
     table = columns.open(data, read, only=visible, known=known, numeric=items.bins())
-    fit = fit_network(specification, table, columns.selection(items), settings, learning)
+    check = partial(check_writable, path=output.out)
+    fit = fit_network(specification, table, columns.selection(items), settings, learning, check)
     if output.out is not None:
         write_any(fit, output.out)
     output.show(fit)

@@ -70,8 +70,6 @@ class Document:
 def format_cell(value: object, specification: str | None = None) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
     if specification == "p" and isinstance(value, float):
         return "<0.001" if value < 0.001 else f"{value:.3f}"
     return format(value, specification or (".3f" if isinstance(value, float) else ""))

@@ -1,6 +1,6 @@
 """A network and a table in, a network with learned tables out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -50,12 +50,19 @@ class Learning:
 
 
 def fit_network(
-    specification: Specification, table: Table, selection: Selection, settings: Settings, learning: Learning
+    specification: Specification,
+    table: Table,
+    selection: Selection,
+    settings: Settings,
+    learning: Learning,
+    check: Callable[[Description], None] = lambda _: None,
 ) -> NetworkFit:
+    """`check` may refuse the network once its states are known, before the work of the fit."""
     if not specification.parents:
         specification = replace(specification, parents=dict.fromkeys(selection.chosen(table), ()))
     _check_given(specification, learning)
     data = TrainingTable.of(specification, table, selection, learning.memory_limit)
+    check(data.start.network)
     network, distinct = data.start.network, data.distinct_rows()
     structure = data.start.reasoner.structure
     question, blocks = _planned(structure, distinct, settings, learning.memory_limit)

@@ -10,7 +10,7 @@ from pathlib import Path
 from halfseen.errors import InputError, listing
 from halfseen.formats.networks import edges
 from halfseen.formats.networks.checks import checked
-from halfseen.formats.networks.description import Description
+from halfseen.formats.networks.description import Description, check_size
 from halfseen.formats.networks.edges import EdgeList
 from halfseen.formats.output import PathLike, whole_file
 from halfseen.formats.text import as_utf8, read_bytes, source_name
@@ -64,7 +64,7 @@ def is_typed_edges(source: PathLike) -> bool:
 
 def write_description(description: Description, path: PathLike) -> None:
     """Write the format that the path's ending names. Noisy nodes become tables, except in .xdsl."""
-    name = FORMATS.get(Path(path).suffix.lower())
+    name = _format_for(path)
     if name is None:
         raise InputError(f"Cannot tell the format of {path}. End its name in {listing(FORMATS, show=str)}.")
     with (
@@ -77,6 +77,20 @@ def write_description(description: Description, path: PathLike) -> None:
             if "" in (node.name, *node.states):
                 raise InputError(f"The node {node.name!r} or one of its states has an empty name. Name it.")
         file.writelines(import_module(f"{__package__}.{name}").write(description))
+
+
+def check_writable(description: Description, path: PathLike | None) -> None:
+    """Refuse a noisy node that the path's format would need as a table beyond the limit."""
+    if path is None or _format_for(path) in (None, "xdsl", "edges"):
+        return
+    states = description.states()
+    with _naming(path):
+        for node in description.nodes:
+            check_size(node.name, tuple(len(states[member]) for member in (*node.parents, node.name)))
+
+
+def _format_for(path: PathLike) -> str | None:
+    return FORMATS.get(Path(path).suffix.lower())
 
 
 def ending(source: PathLike) -> str:
