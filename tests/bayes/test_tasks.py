@@ -137,3 +137,11 @@ def test_bad_input_is_named(options, Y, message):
 @pytest.mark.parametrize("mode", MODES)
 def test_check_estimator(mode):
     check_estimator(hs.MultiTaskNaiveBayes(mode))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_label_that_never_varies_has_no_telling_features(mode):
+    X = np.random.default_rng(0).random((60, 8)) < [0.5, *[0.02] * 7]
+    Y = np.column_stack([np.zeros(60, int), X[:, 0], np.ones(60, int)])
+    model = hs.MultiTaskNaiveBayes(mode=mode, smoothing="laplace").fit(X, Y)
+    assert set(model.telling_features()["label"]) == {"1"}

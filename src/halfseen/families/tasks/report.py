@@ -25,8 +25,12 @@ def describe(fit: TasksFit) -> Document:
 
 
 def telling_features(fit: TasksFit, top: int) -> pl.DataFrame:
-    logs = fit.head.by_label().logs(fit.features.layout, fit.prior).present()
-    return telling_table(fit.features, "label", _titles(fit), logs[1::2], logs[::2], top)
+    counts = fit.head.by_label()
+    logs = counts.logs(fit.features.layout, fit.prior).present()
+    # Of a label that no row has, or every row, one side is smoothing alone.
+    varying = np.flatnonzero(counts.sizes.reshape(-1, 2).min(axis=1) > 0)
+    titles = np.array(_titles(fit))[varying].tolist()
+    return telling_table(fit.features, "label", titles, logs[2 * varying + 1], logs[2 * varying], top)
 
 
 def _titles(fit: TasksFit) -> list[str]:
