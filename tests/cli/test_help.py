@@ -5,6 +5,6 @@ GRAPHS = [f"graph {name}" for name in ("separated", "blanket", "factorize")]
 OTHERS = ["show", "predict", "score", "impute", "sample", "relabel", "recommend", "query", "convert"]
 
 
-@pytest.mark.parametrize("command", FITS + GRAPHS + OTHERS)
+@pytest.mark.parametrize("command", ["fit", *FITS, "graph", *GRAPHS, *OTHERS])
 def test_help_has_an_example(run, command):
     assert f"For example: halfseen {command} " in run(*command.split(), "--help").out

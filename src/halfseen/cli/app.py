@@ -25,7 +25,7 @@ app = App(
     result_action="return_value",
 )
 app.register_install_completion_command()
-fit = App(name="fit", help="Fit a model to data.")
+fit = App(name="fit", help="Fit a model to data.\n\nFor example: halfseen fit classes example:gss82 --k 3")
 app.command(fit)
 
 _FAMILIES = {
@@ -51,7 +51,12 @@ for name, purpose in _FAMILIES.items():
     fit.command(f"halfseen.cli.fit_{name.replace('-', '_')}:command", name=name, help=purpose)
 for name, purpose in _COMMANDS.items():
     app.command(f"halfseen.cli.{name}:command", name=name, help=purpose)
-app.command("halfseen.cli.graph:app", name="graph", help="Ask a graph about independence, with reasons.")
+app.command(
+    "halfseen.cli.graph:app",
+    name="graph",
+    help="Ask a graph about independence, with reasons.\n\n"
+    "For example: halfseen graph separated example:asia asia smoke --given dysp",
+)
 
 
 def run(arguments: Sequence[str], program: App = app, shown: int = logging.INFO) -> int:

@@ -38,7 +38,7 @@ ChosenK = Annotated[
     int | None, Parameter(help="Of a range of latent class models, the one with this many classes.")
 ]
 TableOut = Annotated[
-    Path | None, Parameter(help="Write here (.csv, .tsv, .parquet), not to standard output.")
+    Path | None, Parameter(help="Write here (.csv, .tsv, .parquet, .xlsx), not to standard output.")
 ]
 Json = Annotated[bool, Parameter(help="Print one JSON object.")]
 
