@@ -110,6 +110,14 @@ def test_other_data_or_settings_are_refused(run, survey):
     assert "Resuming" in again.err
 
 
+def test_it_may_lie_in_the_folder_of_the_data(run):
+    Path("waves").mkdir()
+    hs.example("values").write_csv("waves/a.csv")
+    fit = ("fit", "classes", "waves", "--k", 2, "--checkpoint", "waves/c", "--out", "waves/m")
+    run(*fit)
+    assert "Resuming" in run(*fit).err
+
+
 def test_it_resumes_on_a_cluster(run, survey, passes, cut_small, cluster):
     survey.write_csv("survey.csv")
     fit = ("fit", "classes", "survey.csv", "--k", 2, "--textbook", "--max-iter", 9, "--starts", 2, "--out")

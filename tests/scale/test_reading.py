@@ -179,6 +179,24 @@ def test_files_that_do_not_belong_together(tmp_path):
         hs.read_table(tmp_path / "*.parquet")
 
 
+@pytest.mark.parametrize("data", ["", "*", "**", "**/*.csv", "*.csv"])
+def test_no_file_is_lost_or_read_twice(tmp_path, data):
+    """Spark writes a table as a folder with a file's name, and leaves its failed attempts there."""
+    names = ["set/a.csv", "set/b.csv/0.csv", "far/0.csv", "set/b.csv/_temporary/0.csv", "set/_old/0.csv"]
+    for number, name in enumerate(names):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"p,q\n{number},1\n")
+    (tmp_path / "set/c.csv").symlink_to(tmp_path / "far")
+    (tmp_path / "set/latest").symlink_to("b.csv")
+    if "**" not in data:  # which ends in the system's error
+        (tmp_path / "far/back").symlink_to(tmp_path / "set")
+    assert hs.read_table(tmp_path / "set" / data)["p"].to_list() == [0, 1, 2]
+    assert hs.read_table(tmp_path / "s*/_old/*.csv")["p"].to_list() == [4]
+    (tmp_path / "set/d.csv").symlink_to("gone.csv")
+    with pytest.raises(hs.InputError, match=r"Cannot read .*d\.csv: No such file"):
+        hs.read_table(tmp_path / "set" / data)
+
+
 def test_a_name_with_brackets_is_no_pattern(tmp_path):
     pl.DataFrame({"q": [1, 2]}).write_parquet(path := tmp_path / "wave[1].parquet")
     assert hs.read_table(path)["q"].to_list() == [1, 2]

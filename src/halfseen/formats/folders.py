@@ -3,6 +3,8 @@
 import glob
 import os
 import re
+from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,29 +17,61 @@ _HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
 
 def files_in(path: str) -> list[str]:
     """The files to read, in natural order. Any other path stands for itself."""
-    files = members(path)
-    if files == [path]:
-        return files
-    if Path(path).expanduser().is_dir() and (data := list(filter(_DATA_ENDING.search, files))):
-        if others := [file for file in files if not _DATA_ENDING.search(file)]:
-            note(f"Not read, because their endings are not those of data: {listing(others, 4)}.")
-        files = data
+    files, others = members(path)
+    if others:
+        note(f"Not read, because their endings are not those of data: {listing(others, 4)}.")
     if not files:
         raise InputError(f"Cannot read {path}: no file is there. Check the folder or the pattern.")
     return files
 
 
-def members(path: str) -> list[str]:
-    """Without empty files, and those such as `_SUCCESS` and `.crc` that Spark and Dask put beside theirs."""
+def members(path: str) -> tuple[list[str], list[str]]:
+    """The files that are read, and those that a folder holds beside its data."""
     place = Path(path).expanduser()
     if path and place.is_dir():
-        found = [file for file in place.rglob("*") if not _is_aside(file.relative_to(place).parts)]
+        matches = [place]
     elif re.search(r"[*?[]", path) and not os.path.lexists(place):
-        matches = map(Path, glob.glob(str(place), recursive=True))  # noqa: PTH207 (Path.glob takes no root)
-        found = [file for file in matches if not _is_aside([file.name]) or _is_aside([place.name])]
+        matches = sorted(_matches(place), key=Path.is_symlink)
     else:
-        return [path]
-    return sorted((str(file) for file in found if file.is_file() and file.stat().st_size), key=natural_order)
+        return [path], []
+    seen: set[Path] = set()
+    try:
+        within = [file for match in matches if match.is_dir() for file in _below(match, seen)]
+        named, held = (set(filter(_has_content, files)) for files in (matches, within))
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    data = named | {file for file in held if _DATA_ENDING.search(file.name)} or held
+    return _each_once(data), _each_once(held - data)
+
+
+def _matches(pattern: Path) -> Iterator[Path]:
+    """A name that is set aside must be asked for, as by `_*`."""
+    asked = list(filter(_is_aside, pattern.parts))
+    for match in map(Path, glob.iglob(str(pattern), recursive=True)):  # noqa: PTH207 (Path.glob takes no root)
+        if all(any(fnmatch(part, own) for own in asked) for part in filter(_is_aside, match.parts)):
+            yield match
+
+
+def _below(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """`rglob` would pass in silence over a linked folder, and over one that it may not read."""
+    if (real := folder.resolve()) not in seen:
+        seen.add(real)
+        for entry in sorted(folder.iterdir(), key=Path.is_symlink):
+            if not _is_aside(entry.name):
+                yield from _below(entry, seen) if entry.is_dir() else [entry]
+
+
+def _has_content(file: Path) -> bool:
+    """A broken link counts, so that reading it is an error and its rows are not lost unseen."""
+    return file.stat().st_size > 0 if file.is_file() else not file.exists()
+
+
+def _each_once(files: set[Path]) -> list[str]:
+    """A link such as `latest` gives a folder's files a second path."""
+    firsts: dict[Path, str] = {}
+    for file in sorted(map(str, files), key=natural_order):
+        firsts.setdefault(Path(file).parent.resolve() / Path(file).name, file)
+    return list(firsts.values())
 
 
 def partition_of(file: str, path: str) -> dict[str, str | None]:
@@ -48,5 +82,6 @@ def partition_of(file: str, path: str) -> dict[str, str | None]:
     return {unquote(key): None if value == _HIVE_BLANK else unquote(value) for key, _, value in pairs}
 
 
-def _is_aside(parts: list[str] | tuple[str, ...]) -> bool:
-    return any(part.startswith((".", "_")) and "=" not in part for part in parts)
+def _is_aside(name: str) -> bool:
+    """Such as `_SUCCESS`, `_temporary` and `.crc`, which Spark and Dask put beside their files."""
+    return name.startswith((".", "_")) and "=" not in name

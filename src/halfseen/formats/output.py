@@ -49,7 +49,9 @@ def whole_file(path: PathLike) -> Iterator[Path]:
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Refuse, before any work is done, an output that would replace another file in use or has no folder."""
-    sources = [Path(file).expanduser() for path in inputs if path is not None for file in members(str(path))]
+    sources = [
+        Path(file).expanduser() for path in inputs if path is not None for file in members(str(path))[0]
+    ]
     taken: set[Path] = set()
     for output in (Path(path).expanduser() for path in outputs if path is not None):
         if output.is_dir():
