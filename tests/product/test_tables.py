@@ -11,6 +11,7 @@ import pytest
 
 import halfseen as hs
 from tests.product.twins import FORMATS, TWINS
+from tests.saved.make import survey
 
 
 def readers(family, data):
@@ -105,6 +106,15 @@ def test_a_doubtful_code_is_refused_until_it_is_settled(run, family):
         assert run(use, "model", "coded.csv", "--missing", "99").out == expected
     is_refused = family.before[0] in ("network", "recommender")  # the others take it for a blank, and say so
     assert "99" in run("score", "model", "coded.csv", code=2 * is_refused).err
+
+
+@pytest.mark.parametrize("fit", ["bayes --label ill", "clusters --k 2"])
+def test_an_infinite_cell_does_not_turn_measurements_into_free_text(run, fit):
+    rows = survey().select("cough", "ill", "weight")
+    rows[4, "weight"] = np.inf
+    rows.write_csv("rows.csv")
+    assert "Row 5, column 'weight': 'inf'" in run("fit", *fit.split(), "rows.csv", code=2).err
+    assert "Left out" not in run("fit", *fit.split(), "rows.csv", "--missing", "inf").err
 
 
 @pytest.mark.parametrize("name", ["Freq", "n", "weight"])

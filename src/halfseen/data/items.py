@@ -182,7 +182,12 @@ def _count_numbers(name: str, piece: Piece) -> int:
 
 
 def _check_numbers(name: str, piece: Piece) -> int:
-    return len(piece.numbers(name))
+    if (infinite := np.isinf(piece.numbers(name))).any():
+        row = int(infinite.argmax())
+        raise InputError(
+            f"{piece.place(row, name)}: {piece.series(name)[row]!r} is not finite. Correct the cell."
+        )
+    return len(piece)
 
 
 def refuse_counts_beside(table: Table, used: Sequence[str], selection: Selection) -> None:
