@@ -249,3 +249,11 @@ def test_the_headerless_files_of_movielens(run, separator, end):
 def test_the_help_states_the_recommenders_own_defaults(run):
     shown = run(*FIT, "--help").out
     assert "0.001" in shown and "1e-10" not in shown and "replicated" not in shown
+
+
+def test_pairs_with_a_new_user_or_item_are_counted_in_a_note(run, saved, table):
+    item = table["item"][0]
+    pl.DataFrame({"user": ["u7", "u7", "u8", "nobody"], "item": [item, "?!", "?!", item]}).write_csv("p.csv")
+    notes = run("predict", "m", "p.csv").err
+    assert "the user of 1 pair" in notes and "the item of 2 pairs" in notes
+    assert "never seen" not in run("predict", "m", "ratings.csv").err

@@ -167,6 +167,9 @@ class RecommenderFit(Result):
                 note(
                     f"No {noun} of {table.origin} is one that the model knows. Check the order of the columns."
                 )
+            elif known < n_pairs:
+                pairs = counted(n_pairs - known, "pair")
+                note(f"Taken as new, because never seen in training as written: the {noun} of {pairs}.")
 
     def _with_chances(self, batch: list[Judged], threads: int) -> Iterator[Judged]:
         users, items = (
