@@ -186,7 +186,7 @@ class ByCombination:
     def log_likelihood(self, layout: Layout, prior: Prior) -> float:
         """Of the features, given the combinations."""
         logs, counts = self.counts.logs(layout, prior), self.counts
-        columns = np.arange(len(counts.starts) - 1).repeat(np.diff(counts.starts))
+        columns = np.arange(len(counts.starts) - 1).repeat(np.diff(counts.matrix.indptr))
         cells = logs.table[logs.groups[columns], counts.classes]
         changes = logs.changes.as_scipy()[: len(counts.starts) - 1].multiply(counts.matrix).sum()
         common = (counts.pooled().cells[0, : layout.n_features] * np.log(prior.pseudo_counts))[

@@ -33,9 +33,11 @@ def as_format(name: str, kind: str) -> Iterator[None]:
     """The libraries have no common error for a damaged file, and those in Rust may panic."""
     try:
         yield
-    except InputError:
+    except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
-    except (Exception, pl.exceptions.PanicException) as error:
+    except (
+        BaseException
+    ) as error:  # each library has a class of its own for a panic, and none is an Exception
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"Cannot read {name} as {kind} ({cause}). Save it again, or as CSV.") from error
 

@@ -55,15 +55,17 @@ def _check_size(archive: zipfile.ZipFile, name: str) -> None:
     """One stray cell in a far corner makes fastexcel set aside memory for all the cells before it."""
     check_unzipped_size(sum(part.file_size for part in archive.infolist()), name)
     for part in archive.namelist():
-        with archive.open(part) as content:
-            corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', content.read(4096))
-        if corner:
-            width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(corner[1][::-1]))
-            if width * int(corner[2]) > MOST_CELLS:
-                raise InputError(
-                    f"{name} has a sheet that reaches to cell {b''.join(corner.groups()).decode()}, over the "
-                    f"limit of {MOST_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
-                )
+        xml = archive.read(part) if "worksheets/" in part else b""
+        # The dimension that a sheet declares may be wrong, so its cells are asked. Small places do not matter.
+        columns = {b"Z", *re.findall(rb' r="([A-Z]{2,9})\d', xml)}
+        rows = {b"999", *re.findall(rb' r="[A-Z]*(\d{4,20})"', xml)}
+        column, row = (max(found, key=lambda name: (len(name), name)) for found in (columns, rows))
+        width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(column[::-1]))
+        if width * int(row) > MOST_CELLS:
+            raise InputError(
+                f"{name} has a sheet that reaches to cell {(column + row).decode()}, over the limit of "
+                f"{MOST_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
+            )
 
 
 def _named_sheet(book: Any, name: str, wanted: str) -> str:
