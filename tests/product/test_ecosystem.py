@@ -4,6 +4,7 @@ import pickle
 import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -75,3 +76,9 @@ def test_bash_completes_a_flag():
     )
     script = f"{app.generate_completion(shell='bash')}\n{typed}"
     assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout == "--covariates\n"
+
+
+def test_piped_output_is_utf8_in_any_locale(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    command = [sys.executable, "-m", "halfseen", "graph", "factorize", "A -- B -- C -- D -- A"]
+    assert "ψ(A,B)" in subprocess.run(command, capture_output=True, check=True).stdout.decode()

@@ -1,6 +1,7 @@
 """The table of commands, and how each one ends. A command's module is imported only when it runs."""
 
 import gc
+import io
 import logging
 import os
 import signal
@@ -114,6 +115,9 @@ class _StandardError:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal shows what it can. What is piped is UTF-8, as files are, so that no name is spoiled.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     code = run(sys.argv[1:])
     gc.freeze()  # or Python spends a tenth of a second on Numba's objects as it exits
     sys.exit(code)

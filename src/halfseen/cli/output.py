@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -61,8 +60,7 @@ class ShowFlags:
             columns = result.history().to_dict(as_series=False) if self.history else {}
             print_json(result.facts() | {_history_key(name): values for name, values in columns.items()})
         else:
-            encoding = sys.stdout.encoding or "utf-8"  # a plain ASCII terminal has no ² for G²
-            print(as_text(document).encode(encoding, "replace").decode(encoding))
+            print(as_text(document))
         if self.export is not None:  # last, so that a mistyped --table loses nothing
             export(document, self.export, self.table)
 
