@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import halfseen as hs
-from halfseen.data.frames import as_piece, as_table
+from halfseen.data.frames import as_piece, as_series, as_table
 from halfseen.data.items import Selection, learn_coding
 
 RNG = np.random.default_rng(0)
@@ -181,3 +181,10 @@ def test_new_rows_match_by_name_and_by_spelling(caplog):
 def test_bad_tables_are_named(X, weights, message):
     with pytest.raises(hs.InputError, match=message):
         coding_of(X, weights)
+
+
+def test_an_array_may_begin_at_any_byte():
+    whole = np.column_stack(list(ANSWERS.values()))
+    shifted = np.frombuffer(b"\0" + whole.tobytes(), whole.dtype, offset=1).reshape(whole.shape)
+    assert as_piece(shifted).frame().equals(as_piece(whole).frame())
+    assert as_series("y", shifted.ravel()).to_list() == whole.ravel().tolist()

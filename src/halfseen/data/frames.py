@@ -117,7 +117,7 @@ def _converted(name: str, column: Any) -> pl.Series | Labelled:
             return _gathered(name, list(map(plain, cells.categories.tolist())), cells.codes, in_order=True)
         codes, values = sys.modules["pandas"].factorize(cells if cells.dtype.kind not in "mM" else column)
         return _gathered(name, values.tolist(), codes)
-    column = np.array(column, dtype=object) if isinstance(column, list | tuple) else np.asarray(column)
+    column = np.array(column, dtype=object) if isinstance(column, list | tuple) else _aligned(column)
     if column.dtype.kind in "iufb":
         return pl.Series(name, column, nan_to_null=True)
     cells = column.tolist()
@@ -191,7 +191,7 @@ def _piece_of_pandas(X: Any) -> Piece:
         raise InputError(f"More than one column is named {listing(repeated)}. Give each a name of its own.")
     dtypes = set(X.dtypes)
     if len(dtypes) == 1 and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
-        return Piece(names, X.to_numpy())
+        return Piece(names, _aligned(X.to_numpy()))
     return Piece(names, Columns({str(label): _converted(str(label), column) for label, column in X.items()}))
 
 
@@ -204,7 +204,7 @@ def _as_matrix(X: Any) -> NDArray[Any]:
         )
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float if X.dtype.kind in "iuf" else object), np.nan)
-    cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else _aligned(X)
     if cells.ndim != 2:
         raise InputError(
             f"Expected a 2D table of rows and columns, but X has shape {cells.shape}. "
@@ -220,6 +220,11 @@ def _as_matrix(X: Any) -> NDArray[Any]:
         if is_unusual or (cells.dtype.kind in "iuf" and not cells.dtype.isnative)
         else cells
     )
+
+
+def _aligned(cells: Any) -> NDArray[Any]:
+    """An array that came over a network may begin at any byte, and Polars panics at that."""
+    return np.require(np.asarray(cells), requirements="A")
 
 
 def _is_blank(cell: Any) -> bool:
