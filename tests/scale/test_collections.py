@@ -130,6 +130,12 @@ def test_bad_input(client):
         hs.NaiveBayes().fit(cut(X[["a"]]), cut(X["b"]).map_partitions(lambda part: part.iloc[1:]))
     with pytest.raises(hs.InputError, match="0 samples"):
         hs.LatentClass().fit(cut(X[:0]))
+    model = hs.NoisyOr().fit(X[["a"]], X["b"])
+    with pytest.raises(hs.InputError, match="must be one too"):
+        model.impute(cut(X[["a"]]), X["b"])
+    for use in (hs.LatentClass().fit, model.predict):
+        with pytest.raises(hs.InputError, match="to_frame"):
+            use(cut(X["a"]))
 
 
 def test_the_default_starts_do_not_depend_on_the_cuts(survey):

@@ -30,12 +30,16 @@ from halfseen.errors import InputError
 _PARTITIONS_IN_A_BUNDLE = 4
 _WEIGHTS = "sample_weight"
 _CUT_OTHERWISE = "Whatever goes with the rows of X must have the same partitions. Repartition it."
+_NOT_LAZY = (
+    "X is a Dask collection, so whatever goes with its rows must be one too, with the same partitions."
+)
 
 
 def lazy_table(
     X: Any, sample_weight: Any, beside: Any, n_jobs: int | None, names: tuple[str, ...] | None = None
 ) -> Table:
     """On the current client's workers. Without a client, the partitions are computed here, one at a time."""
+    _check_table(X)
     partitions, empty = _partitions(X), _piece_of(_no_rows(X))
     names = names or empty.names
     try:
@@ -67,12 +71,18 @@ def lazy_table(
 
 def lazily(method: Callable[..., Any], X: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> Any:
     """What `method` gives for each partition, as Dask collections. Dask arguments must be cut as X is."""
+    _check_table(X)
     partitions, given = _partitions(X), dict(enumerate(arguments)) | dict(options.items())
     lazy = {key: value for key, value in given.items() if is_lazy(value)}
     if not all(_is_aligned(value, X) for value in lazy.values()):
         raise InputError(_CUT_OTHERWISE)
     work = _Work(method, {key: value for key, value in given.items() if key not in lazy}, list(lazy))
-    work.empty = work.on(_no_rows(X), *map(_no_rows, lazy.values()))
+    try:
+        work.empty = work.on(_no_rows(X), *map(_no_rows, lazy.values()))
+    except InputError as error:
+        if not str(error).startswith("X has 0 rows"):
+            raise
+        raise InputError(_NOT_LAZY) from None
     shared = dask.delayed(work, traverse=False)
     cuts = zip(partitions, *map(_partitions, lazy.values()), strict=True)
     outcomes = [dask.delayed(_Work.on_partition)(shared, number, *cut) for number, cut in enumerate(cuts)]
@@ -115,6 +125,11 @@ def _collection(outcomes: list[Any], empty: Any, X: Any) -> Any:
     lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(outcomes)
     shapes = ((length, *empty.shape[1:]) for length in lengths)
     return da.concatenate(list(map(partial(da.from_delayed, meta=empty), outcomes, shapes)))
+
+
+def _check_table(X: Any) -> None:
+    if not hasattr(type(X), "ndim") or X.ndim != 2:
+        raise InputError("X must be a Dask frame, or a Dask array in 2D. Of a series, pass X.to_frame().")
 
 
 def _partitions(rows: Any) -> list[Any]:
