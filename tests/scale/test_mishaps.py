@@ -79,7 +79,9 @@ def at_pass(monkeypatch):
     return arrange
 
 
-def test_a_killed_worker_changes_nothing(client, survey, at_pass):
+@pytest.mark.parametrize("n_killed", [1, 2])
+def test_a_killed_worker_changes_nothing(client, survey, at_pass, monkeypatch, n_killed):
+    monkeypatch.setattr(cluster_module, "_GLANCE", 0.5)
     X = dd.from_pandas(survey.to_pandas(), npartitions=4)
     model = hs.LatentClass(2, n_init=2, max_iter=12, tol=None, accelerate=False)
     expected = model.fit(X).history_, model.result_.probs
@@ -87,12 +89,28 @@ def test_a_killed_worker_changes_nothing(client, survey, at_pass):
 
     def kill(source):
         (holder, *_) = client.who_has(source.bundles)[source.bundles[0].key]
-        os.kill(before[holder], signal.SIGKILL)
+        for process in [before[holder]] if n_killed == 1 else before.values():
+            os.kill(process, signal.SIGKILL)
 
     at_pass(9, kill)
     assert all(map(np.array_equal, (model.fit(X).history_, model.result_.probs), expected))
     wait_until(lambda: len(client.nthreads()) == 2)
     assert set(client.run(os.getpid).values()) != set(before.values())
+
+
+def test_workers_that_stay_paused(client, monkeypatch):
+    def pause_above(share, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = share
+
+    monkeypatch.setattr(cluster_module, "_GLANCE", 0.1)
+    monkeypatch.setattr(cluster_module, "PATIENCE", 0.3)
+    client.run(pause_above, 1e-9)
+    try:
+        wait_until(lambda: not client.run_on_scheduler(cluster_module._roused))
+        with pytest.raises(ConnectionError, match="all paused"):
+            Cluster.of(client, [int], 1)
+    finally:
+        client.run(pause_above, 0.8)
 
 
 def test_a_lost_scheduler_and_one_without_workers(run, survey, at_pass, monkeypatch, tmp_path):
@@ -117,6 +135,13 @@ def test_a_lost_scheduler_and_one_without_workers(run, survey, at_pass, monkeypa
     assert not Path("m").exists()
     monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.3)
     assert f"No Dask scheduler answers at {address!r}" in run(*fit, code=2).err
+
+
+def test_a_cluster_with_another_version(run, survey, cluster, monkeypatch):
+    survey.write_csv("survey.csv")
+    monkeypatch.setattr(cluster_module, "__version__", "0.0")
+    refused = run(*ENDLESS, "--scheduler", cluster.scheduler.address, code=1)
+    assert "halfseen 0.0 is not installed on the scheduler, tcp://127.0.0.1:" in refused.err
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
+from importlib import import_module
 from itertools import compress, cycle, islice, pairwise
 from operator import add, call
 from typing import Any
@@ -17,14 +18,16 @@ from typing import Any
 import cloudpickle
 from distributed import Client, Future, KilledWorker
 
+from halfseen import __version__
 from halfseen.data.origins import NO_FILES, Origins
 from halfseen.data.sources import Block, Outcome, Part, Source, bytes_in
-from halfseen.errors import InputError
+from halfseen.errors import InputError, listing
 
 PATIENCE = 60
-"""Seconds for which a cluster may be without any worker."""
+"""Seconds for which a cluster may be without a worker that takes tasks."""
 _GLANCE = 5  # seconds between looks at whether it is
 _BRANCHES = 16  # of the tree of sums
+_FOR_MEMORY = "most likely for want of memory. Give them more, or add workers."
 
 
 class Cluster(Source[Block]):
@@ -41,6 +44,7 @@ class Cluster(Source[Block]):
         """A block is what `make` makes of a job, which may be a future. A bundle has `most` of them at most."""
         with _connected(client):
             places = _places(client)
+            _check_versions(client)
             count = min(len(jobs), len(places) * -(-len(jobs) // (most * len(places))))
             bundles = [
                 client.submit(_made, make, *jobs[a:b], pure=False, workers=[place], allow_other_workers=True)
@@ -113,11 +117,15 @@ class Cluster(Source[Block]):
             self.origins.reraise(error)
 
     def _wait(self, future: Future) -> None:
+        idle = 0.0
         while not future.done():
             try:
                 future.exception(timeout=_GLANCE)
             except TimeoutError:
                 _places(self.client)
+                idle = 0 if self.client.run_on_scheduler(_roused) else idle + _GLANCE
+            if idle >= PATIENCE:
+                raise ClusterError(f"Dask's workers have all paused for {PATIENCE} seconds, {_FOR_MEMORY}")
         if future.status != "finished":
             future.result()
 
@@ -135,6 +143,32 @@ def _places(client: Client) -> list[str]:
     return [worker for turn in range(max(threads.values())) for worker in threads if threads[worker] > turn]
 
 
+def _roused(dask_scheduler: Any) -> bool:
+    """Whether any worker takes tasks. After a spell with none, Dask holds a bundle for its dead worker."""
+    if not dask_scheduler.running:
+        return False
+    stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+    dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), "halfseen")
+    return True
+
+
+def _check_versions(client: Client) -> None:
+    """The scheduler unpickles our tasks too. Without the code it fails obscurely, and a worker dies."""
+
+    def version() -> str | None:  # nested, so that it travels whole and runs without halfseen
+        try:
+            return import_module("halfseen").__version__
+        except ImportError:
+            return None
+
+    found = {"the scheduler": client.run_on_scheduler(version), **client.run(version, on_error="ignore")}
+    if odd := [name for name, own in found.items() if own != __version__]:
+        raise ClusterError(
+            f"halfseen {__version__} is not installed on {listing(odd, 3, str)}. Install this version for "
+            "Dask's scheduler and all its workers, and start them again."
+        )
+
+
 class ClusterError(ConnectionError):
     """The cluster cannot go on."""
 
@@ -149,8 +183,7 @@ def _connected(client: Client) -> Iterator[None]:
             yield
     except KilledWorker as error:
         raise ClusterError(
-            "Dask's workers died again and again over the same rows, most likely for want of memory. "
-            "Give them more, or add workers."
+            f"Dask's workers died again and again over the same rows, {_FOR_MEMORY}"
         ) from error
     except Exception as error:
         if client.status == "running" and not client.scheduler_comm.closed():
