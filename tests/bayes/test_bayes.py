@@ -233,7 +233,7 @@ def test_batches_of_text_extend_the_vocabulary(tmp_path):
 @pytest.mark.parametrize(
     ("options", "X", "y", "message"),
     [
-        ({}, sparse.csr_array([[1, -2], [0, 1]]), [0, 1], "row 1, feature 1"),
+        ({}, sparse.csr_array([[1, -2], [0, 1]]), [0, 1], "Row 1, feature 1"),
         ({}, sparse.csr_array([[1, 0], [0, np.inf]]), [0, 1], "Row 2, feature 1"),
         ({}, np.eye(2), [0.5, 1], "continuous"),
         ({}, np.eye(2), [None, None], "No row has a label"),

@@ -182,3 +182,9 @@ def test_an_unidentified_k_is_named_and_never_chosen(caplog):
 def test_bad_settings_are_named(options, message):
     with pytest.raises(hs.InputError, match=message):
         hs.LatentClass(**options).fit(X)
+
+
+def test_numbers_of_classes_fitted_side_by_side_give_the_same_bits():
+    X = np.random.default_rng(0).integers(3, size=(600, 15))
+    one, two = (hs.compare_classes(X, range(1, 5), n_init=2, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert one.table.equals(two.table)

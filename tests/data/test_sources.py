@@ -1,5 +1,6 @@
 import multiprocessing
 import sys
+import threading
 
 import pytest
 
@@ -35,3 +36,24 @@ def test_threads_work_after_a_fork():
     total()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(total).get(60) == 4950
+
+
+def test_an_interruption_stops_the_other_threads():
+    begun, ended = threading.Event(), threading.Event()
+
+    def fit_for_ever(_):
+        if threading.current_thread() is threading.main_thread():
+            begun.wait(60)
+            raise KeyboardInterrupt
+        begun.set()
+        try:
+            while not ended.is_set():
+                Memory([1]).sum(abs)
+        finally:
+            ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        list(Memory([0, 1], 2).gather(fit_for_ever))
+    has_ended = ended.wait(60)
+    ended.set()
+    assert has_ended

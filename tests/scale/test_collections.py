@@ -169,3 +169,19 @@ def test_a_fit_outlives_its_client(cluster, cases, tmp_path, caplog):
     assert "the rows went with the cluster" in caplog.text
     assert hs.load(tmp_path / "model").log_likelihood_ == model.log_likelihood_
     assert model.assess(X).standard_errors().shares.all()
+
+
+@pytest.mark.parametrize("index", [pd.Index(range(500, 560), name="who"), [f"u{n:02}" for n in range(60)]])
+def test_a_wide_table_of_ratings_keeps_its_users_and_their_order(index):
+    wide = pd.DataFrame(np.random.default_rng(0).integers(2, size=(60, 6)), index, list("abcdef"))
+    wide = wide.mask(np.eye(60, 6, dtype=bool))
+    model = hs.Recommender(2, shrinkage=3, n_init=2, **TEXTBOOK)
+    expected = model.fit(wide).recommend(wide.index[2])
+    pd.testing.assert_frame_equal(model.fit(cut(wide)).recommend(wide.index[2]), expected)
+    users = next(model.result_.predictions(as_table(wide.rename_axis("user").reset_index())))["user"]
+    assert users.is_sorted()
+
+
+def test_labels_in_a_dask_array_are_named_y(switches):
+    X, y = switches[:, :8].to_numpy(), switches["y"].to_numpy()
+    assert hs.NaiveBayes().fit(cut(X), cut(y)).result_.label.name == "y"

@@ -114,7 +114,11 @@ class _StandardError:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, _terminate)
+    for name in ("SIGTERM", "SIGHUP"):
+        if (
+            hasattr(signal, name) and signal.getsignal(signal.Signals[name]) == signal.SIG_DFL
+        ):  # not under nohup
+            signal.signal(signal.Signals[name], _terminate)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal shows what it can. What is piped is UTF-8, as files are, so that no name is spoiled.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")

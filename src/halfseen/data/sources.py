@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache, partial, reduce
 from numbers import Integral
@@ -24,6 +24,8 @@ _BLOCKS_PER_THREAD = 8  # in one wave; bounds the results that are held at once
 
 within_block = ContextVar("within_block", default=False)
 """Whether this code runs as the work on one block, perhaps beside others."""
+_interruptions = ContextVar[Sequence[BaseException]]("interruptions", default=())
+"""In a thread of the pool, what has stopped the caller for which it works."""
 
 
 class Source(ABC, Generic[Block]):
@@ -70,6 +72,8 @@ def itself(block: Block) -> Block:
 
 
 def _on_block(function: Callable[[Block], Outcome], block: Block) -> Outcome:
+    if _interruptions.get():  # a block may hold a whole fit, which must not outlast Ctrl-C
+        raise CancelledError
     token = within_block.set(True)
     try:
         return function(block)
@@ -146,6 +150,7 @@ def thread_count(n_jobs: int | None) -> int:
 def _in_threads(function: Callable[[Block], Outcome], blocks: Sequence[Block], threads: int) -> list[Outcome]:
     results: list[Any] = [None] * len(blocks)
     errors: dict[int, Exception] = {}
+    interruptions: list[BaseException] = []
     waiting = iter(range(len(blocks)))
 
     def work() -> None:
@@ -156,11 +161,19 @@ def _in_threads(function: Callable[[Block], Outcome], blocks: Sequence[Block], t
                 errors[index] = error
                 return
 
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(threads, len(blocks)) - 1)]
-    work()  # the caller works too, so a busy pool delays nothing and nested calls cannot deadlock
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    def help_out() -> None:
+        _interruptions.set(interruptions)
+        work()
+
+    helpers = [_pool(os.getpid()).submit(help_out) for _ in range(min(threads, len(blocks)) - 1)]
+    try:
+        work()  # the caller works too, so a busy pool delays nothing and nested calls cannot deadlock
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except BaseException as stop:
+        interruptions.append(stop)
+        raise
     if errors:
         raise errors[min(errors)]
     return results

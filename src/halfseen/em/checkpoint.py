@@ -103,6 +103,11 @@ def checkpoint(path: PathLike) -> Iterator[None]:
         note(f"Nothing was saved to the checkpoint {path}, since this fit has no EM iterations.")
 
 
+def is_kept() -> bool:
+    """If so, stages must come in a fixed order."""
+    return _journal.get() is not None
+
+
 def begin(settings: Settings, first_pass: Callable[[], Sequence[Floats]]) -> tuple[Journal | None, State]:
     """The journal for a new stage, and its saved state. Small fits that run as blocks have no order, and no journal."""
     journal = _journal.get()

@@ -314,7 +314,7 @@ def _label_column(X: Any, y: Any) -> pl.DataFrame:
     if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
         warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
         y = np.asarray(y).ravel()
-    name = str(getattr(y, "name", None) or "y")
+    name = "y" if hasattr(y, "chunks") else str(getattr(y, "name", None) or "y")  # a Dask array's is a hash
     taken = {*map(str, getattr(X, "columns", ())), name if name.isdecimal() else _TEXT}
     return as_label_column(y, free_name(name, taken))
 

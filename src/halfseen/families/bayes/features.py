@@ -111,7 +111,7 @@ class Features:
         """Surveyed numbers as features. With `blanks`, they have columns for blanks even if they hold none."""
         if rows.values is not None and census.n_negative and self.kind == "counts":
             raise InputError(
-                f"Negative values in data: {rows.place(rows.values < 0, first_row).lower()} cannot be a count. "
+                f"{rows.place(rows.values < 0, first_row)}: Negative values in data cannot be counts. "
                 'To take every value above 0 as present, pass --features binary (features="binary" in Python).'
             )
         if self.first_index or rows.width != self.width:

@@ -9,8 +9,8 @@ from typing import Any, cast
 import numpy as np
 
 from halfseen.arrays import Floats
-from halfseen.data.sources import Source
-from halfseen.em import progress, simplex
+from halfseen.data.sources import Memory, Source
+from halfseen.em import checkpoint, progress, simplex
 from halfseen.em.climb import evaluate
 from halfseen.em.contract import Model
 from halfseen.em.search import finish_slow_climb, search
@@ -30,6 +30,7 @@ _STARTS_IF_UNIDENTIFIED = 8  # such a K cannot be chosen, so it gets no search
 # EM crawls where the answers leave this much of the shares' entropy, and with many rows `tol` stops it short.
 _SLOW_DOUBT, _LARGE_OBJECTIVE = 0.5, 1e4
 _FEWEST_FOR_BIC = 8  # respondents; with fewer, a parameter costs less than under AIC, and with one nothing
+_CELLS_FOR_THREADS = 8000
 _TYPED_ROUNDING = 0.02  # starting values are typed with few decimals
 
 Init = tuple[Any, Sequence[Any]]
@@ -58,9 +59,23 @@ def compare(survey: Survey, ks: Iterable[int], settings: Settings, smoothing: fl
     if not any(is_identified(sizes, k) for k in wanted):
         raise unidentified_error(wanted)
     brief = replace(settings, starts=settings.starts or _STARTS_IF_UNIDENTIFIED)
-    own = {k: settings if is_identified(sizes, k) else brief for k in wanted}
+
+    def fit(k: int) -> ClassFit:
+        return fit_quietly(survey, k, settings if is_identified(sizes, k) else brief, smoothing)
+
     with progress.stage():
-        return Comparison(tuple(fit_quietly(survey, k, own[k], smoothing) for k in wanted))
+        if not _suits_a_thread_each(survey):
+            return Comparison(tuple(map(fit, wanted)))
+        slowest_first = Memory(wanted[::-1], survey.threads)
+        return Comparison(tuple(slowest_first.gather(fit))[::-1])
+
+
+def _suits_a_thread_each(survey: Survey) -> bool:
+    """One block leaves threads idle, but on few patterns they would only wait for each other's Python."""
+    blocks = survey.fitted if survey.is_regression else survey.patterns.blocks
+    is_one_block = isinstance(blocks, Memory) and len(blocks) == 1
+    n_cells = survey.patterns.n_patterns * len(survey.coding.items)
+    return is_one_block and n_cells >= _CELLS_FOR_THREADS and not checkpoint.is_kept()
 
 
 def fit_quietly(

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from halfseen.arrays import Floats, Ints
 from halfseen.data.coding import free_name
-from halfseen.data.frames import as_column, as_rows, as_table, in_library, is_lazy, is_pandas
+from halfseen.data.frames import as_column, as_rows, as_table, in_library, is_lazy, is_pandas, types_of
 from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER
 from halfseen.errors import InputError, listing
@@ -212,7 +212,9 @@ class Recommender(EMEstimator[RecommenderFit]):
 
 
 def _has_users_in_index(X: Any) -> bool:
-    """As after a pivot in pandas."""
+    """As after a pivot in pandas. Of a Dask frame's index, only the name and type are known."""
+    if is_lazy(X) and is_pandas(types_of(X)):
+        return X.index.name is not None or X.index.dtype.kind != "i"
     return is_pandas(X) and X.index.nlevels == 1 and X.index.is_unique and list(X.index) != [*range(len(X))]
 
 

@@ -47,7 +47,7 @@ class Wide:
             matrix = piece.cells.T
         else:
             matrix = np.array([ratings_in(piece, name) for name in self.items])
-        columns, rows = np.nonzero(matrix == matrix)
+        rows, columns = np.nonzero((matrix == matrix).T)
         values = matrix[columns, rows].astype(np.float64)
         return Entries(Cells(users.series(), rows), Cells(pl.Series(self.items), columns), values)
 
