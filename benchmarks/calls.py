@@ -230,6 +230,8 @@ def from_python(case):
         if case.peer and n_rows <= case.most_peer_rows:
             for X in list(forms.values())[: None if n_rows <= 100 else 1]:
                 for name, call in case.peer(X, y).items():
+                    if name == "one row" and n_rows > 100:
+                        continue
                     theirs["fit once" if name == "fit" and case.as_peer else name][n_rows].append(
                         seconds(call)
                     )

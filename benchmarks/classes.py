@@ -142,9 +142,11 @@ def stepmix_study(X, seed):
 
 
 def polca_study(X, seed):
+    """On the films some starts end in an error, which would take the others with it."""
+    apart = "max(replicate(20, tryCatch(lca(k)$llik, error=function(e) -Inf)))"
+    best = "lca(k, nrep=20)$llik" if X.shape[1] < 50 else apart
     seconds, *fits = polca(
-        X,
-        f"set.seed({seed}); t <- now(); l <- sapply(2:6, function(k) lca(k, nrep=20)$llik); cat(now() - t, l)",
+        X, f"set.seed({seed}); t <- now(); l <- sapply(2:6, function(k) {best}); cat(now() - t, l)"
     )
     return seconds, fits
 

@@ -185,16 +185,17 @@ class Coding:
 
     def decode(self, codes: Ints) -> pl.DataFrame:
         """The table with these codes (items × rows)."""
-        return pl.DataFrame(dict(zip(self.names, self._series(codes), strict=True)))
+        return pl.DataFrame(dict(zip(self.names, map(self._decoder(codes), range(len(codes))), strict=True)))
 
-    def _series(self, codes: Ints) -> list[pl.Series]:
-        """A call to Polars costs as much as thousands of cells, so items with the same categories share one."""
-        n_rows, columns = codes.shape[1], {}
-        for places in self._alike if n_rows < _FEW_ROWS else ([j] for j in range(len(self.items))):
+    def _decoder(self, codes: Ints) -> Callable[[int], pl.Series]:
+        """Gives an item's cells. A call to Polars costs as much as thousands, so like items of few rows share one."""
+        n_rows, columns = codes.shape[1], dict[int, pl.Series]()
+        if n_rows >= _FEW_ROWS:
+            return lambda j: self.items[j].series(codes[j])
+        for places in self._alike:
             cells = self.items[places[0]].series(codes[places].ravel())
-            for order, j in enumerate(places):
-                columns[j] = cells.slice(order * n_rows, n_rows).alias(self.names[j])
-        return [columns[j] for j in range(len(self.items))]
+            columns |= {j: cells.slice(order * n_rows, n_rows) for order, j in enumerate(places)}
+        return columns.__getitem__
 
     @cached_property
     def _alike(self) -> list[list[int]]:
@@ -210,15 +211,15 @@ class Coding:
         """
         frame, columns = piece.frame(), self.columns_in(piece.names)
         filled = {column.name: column for column in frame}
-        probabilities, fillings = {}, []
-        for j, (item, answers) in enumerate(zip(self.items, self._series(codes), strict=True)):
+        probabilities, fillings, answers_to = {}, [], self._decoder(codes)
+        for j, item in enumerate(self.items):
             name = columns.get(item.name, item.name)
             column = filled[name] if name in filled else pl.Series(name).extend_constant(None, len(frame))
             if column.dtype.is_float() and not isinstance(piece.cells, np.ndarray):
                 column = column.fill_nan(None)
             filled[name] = column
             if column.has_nulls():
-                fillings.append(_filled(column, item, codes[j], answers).alias(name))
+                fillings.append(_filled(column, item, codes[j], answers_to(j)).alias(name))
             if certainty is not None:
                 probabilities[f"{name}_probability"] = np.where(column.is_null(), certainty[j], np.nan)
         filled |= pl.select(fillings).to_dict()

@@ -19,6 +19,7 @@ from halfseen.formats.spelling import plain
 BLANK = -1
 _SMALL = 127  # whole numbers up to this size, and this many of them, take the quick way
 _TILE = 256
+_FEW_ROWS = 1024  # of a frame: one call for all its columns is then quicker than some for each
 _OTHER = -_SMALL - 1  # stands for a blank, and for whatever is not such a number
 _UNSEEN = 255
 _NUMBERED = np.array([*range(_SMALL), _OTHER], np.int8)  # each code as a number, and BLANK last
@@ -77,12 +78,15 @@ _Labels = dict[str, tuple[Sequence[Value], Sequence[Value] | None]]
 def _as_numbers(names: Sequence[str], piece: Piece) -> tuple[NDArray[Any], Ints, _Labels]:
     """Columns × rows, how many of each column's _OTHER are blanks, and the labels of those that are not numbers."""
     n_blank = np.zeros(len(names), np.int64)
-    if isinstance(piece.cells, np.ndarray):
+    cells = piece.cells
+    if isinstance(cells, pl.DataFrame) and len(cells) < _FEW_ROWS and _are_wide_numbers(cells):
+        cells = cells.to_numpy(writable=True)
+    if isinstance(cells, np.ndarray):
         if tuple(names) == piece.names:
-            return piece.cells.T, n_blank, {}
+            return cells.T, n_blank, {}
         position = {name: j for j, name in enumerate(piece.names)}
         if all(name in position for name in names):
-            return piece.cells.T[[position[name] for name in names]], n_blank, {}
+            return cells.T[[position[name] for name in names]], n_blank, {}
     numbers = np.empty((len(names), len(piece)), np.int8)
     labels: _Labels = {}
     columns, by_type = _columns(names, piece), defaultdict[pl.DataType, list[int]](list)
@@ -105,6 +109,11 @@ def _as_numbers(names: Sequence[str], piece: Piece) -> tuple[NDArray[Any], Ints,
             order = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None
             labels |= {names[j]: (order or [False, True], order) for j in places}
     return numbers, n_blank, labels
+
+
+def _are_wide_numbers(cells: pl.DataFrame) -> bool:
+    """Narrower ones would each compile the kernel anew."""
+    return cells.width > 0 and set(map(type, cells.dtypes)) <= {pl.Int64, pl.Float64}
 
 
 def _as_bytes(columns: Sequence[Any]) -> Ints:
