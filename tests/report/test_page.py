@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 import halfseen as hs
+from halfseen.report.document import Document, Grid
+from halfseen.report.export import grids_by_name
 
 HOSTILE = ["<script>alert(1)</script>", "$\\frac{a$ and $b", "[bold]x[/]", "\x1b[2Jwiped", "満足度"]
 
@@ -37,3 +39,8 @@ def test_plots_by_name(study, tmp_path):
         assert (tmp_path / f"{name}.png").stat().st_size > 5000
     with pytest.raises(hs.InputError, match="Did you mean 'profiles'"):
         study.plot("profile")
+
+
+def test_tables_of_like_titles_get_names_of_their_own():
+    parts = [Grid(title, pl.DataFrame()) for title in ("x", "x 3", "x 5", "X", "x?")]
+    assert list(grids_by_name(Document("", parts))) == ["x", "x_3", "x_5", "x_4", "x_6"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 
 from halfseen.errors import InputError, printable, suggestion
@@ -27,8 +28,9 @@ def grids_by_name(document: Document) -> dict[str, Grid]:
     for part in document.parts:
         if isinstance(part, Grid):
             stem = name = "_".join(re.findall(r"\w+", part.title.lower()))[:60] or "table"
+            numbers = count(len(grids))
             while name in grids:
-                name = f"{stem}_{len(grids) + len(name) - len(stem)}"
+                name = f"{stem}_{next(numbers)}"
             grids[name] = part
     return grids
 
