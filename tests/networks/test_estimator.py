@@ -84,6 +84,9 @@ def test_an_intervention_says_nothing_about_causes(asia):
         (("lung", {"smoke": [1, 2, 3]}), "Soft evidence"),
         (("lung", ["smoke"]), "dictionary"),
         (("asia", {"lung": "yes", "either": "no"}), "impossible: lung = yes, either = no"),
+        (("asia", pd.Series({"lung": "yes", "either": "no"})), "impossible: lung = yes, either = no"),
+        (("asia", {"lung": "yes"}, pd.Series({"lung": "no"})), "impossible: lung = yes"),
+        (("asia", None, ["lung"]), "do is .*dictionary"),
         (("asia", {"lung": "yes"}, {"lung": "no"}), "impossible"),
     ],
 )

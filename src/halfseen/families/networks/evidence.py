@@ -16,7 +16,7 @@ from halfseen.errors import InputError, listing
 from halfseen.families.networks.inference.factors import CODE
 from halfseen.families.networks.inference.questions import Answer
 from halfseen.families.networks.reasoning import Reasoner
-from halfseen.families.networks.specification import by_node, require, state_of
+from halfseen.families.networks.specification import require, state_of
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,10 @@ class Conditions:
         return self.answer(codes, piece.first_row).log_likelihoods
 
 
-def split_evidence(items: Mapping[str, Item], reasoner: Reasoner, given: Any) -> tuple[Ints, Conditions]:
+def split_evidence(
+    items: Mapping[str, Item], reasoner: Reasoner, given: Mapping[str, Any]
+) -> tuple[Ints, Conditions]:
     """One row of codes for the states that are given, and the rest as soft evidence. None and NaN are blank."""
-    if not (given is None or hasattr(given, "items")):
-        raise InputError(f"given is {given!r}. Give a dictionary such as {{'node': 'state'}}.")
-    given = by_node(None if given is None else dict(given.items()), "given")
     require(given, items)
     codes, soft = np.full((len(items), 1), BLANK, CODE), {}
     for name, value in given.items():

@@ -23,7 +23,7 @@ from halfseen.families.networks.parameters import as_vector, free_parameters
 from halfseen.families.networks.posterior import Posterior
 from halfseen.families.networks.reasoning import Reasoner
 from halfseen.families.networks.sampling import sample_codes
-from halfseen.families.networks.specification import by_node, require, state_of
+from halfseen.families.networks.specification import by_node, require, state_of, values_by_node
 from halfseen.families.result import Result
 from halfseen.formats.networks.description import Description, Node
 
@@ -163,7 +163,7 @@ class NetworkFit(Result):
         return names
 
     def under(self, do: Any) -> Reasoner:
-        do = by_node(do, "do")
+        do = values_by_node(do, "do")
         require(do, self.nodes)
         return self.reasoner.intervened(
             {name: state_of(self.items[name], state) for name, state in do.items()}
@@ -171,12 +171,11 @@ class NetworkFit(Result):
 
     def query(self, targets: Any, given: Any = None, do: Any = None, each: bool = False) -> list[Posterior]:
         """The joint posterior of the targets, or with `each` a posterior for each of them."""
-        names, (codes, conditions) = self.named(targets), split_evidence(self.items, self.under(do), given)
+        names, given = self.named(targets), values_by_node(given, "given")
+        codes, conditions = split_evidence(self.items, self.under(do), given)
         (log_evidence,), posteriors = conditions.answer(codes, 0, names, joint=not each)
         if log_evidence == -np.inf:
-            evidence = listing(
-                (f"{name} = {state}" for name, state in by_node(given, "given").items()), 20, str
-            )
+            evidence = listing((f"{name} = {state}" for name, state in given.items()), 20, str)
             raise InputError(
                 f"The network makes this evidence impossible: {evidence}. Correct it or drop some."
             )

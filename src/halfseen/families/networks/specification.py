@@ -185,6 +185,15 @@ def by_node(given: Any, what: str) -> dict[str, Any]:
     return dict.fromkeys(map(str, names))
 
 
+def values_by_node(given: Any, what: str) -> dict[str, Any]:
+    """A mapping or a labelled series, as a mapping with text for keys."""
+    if hasattr(given, "items"):
+        return {str(name): value for name, value in given.items()}
+    if given is None or (isinstance(given, list | tuple) and not given):
+        return {}
+    raise InputError(f"{what} is {given!r}. Give a dictionary such as {{'node': 'state'}}.")
+
+
 def require(names: Iterable[str], nodes: Iterable[str], where: str = "the network") -> None:
     known = dict.fromkeys(nodes)
     for name in names:
