@@ -75,7 +75,7 @@ def run(arguments: Sequence[str], program: App = app, shown: int = logging.INFO)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
         return _BROKEN_PIPE
     except (MemoryError, OSError) as error:
-        print(f"halfseen: {error or 'Out of memory.'}", file=sys.stderr)
+        print(f"halfseen: {str(error) or 'Out of memory.'}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
         print(f"halfseen: {'Terminated' if stop.args else 'Interrupted'}.", file=sys.stderr)
@@ -89,9 +89,8 @@ def run(arguments: Sequence[str], program: App = app, shown: int = logging.INFO)
 def _perform(program: App, arguments: Sequence[str]) -> None:
     """A group of flags with a method `in_force`, such as one that starts a cluster, surrounds the whole command."""
     chosen = program.parse_commands([word for word in arguments if word not in program.help_flags])[1][-1]
-    if (
-        chosen.default_command is not None
-    ):  # now that it is loaded, its own help replaces the line in the list
+    if chosen.default_command is not None:
+        # Now that it is loaded, its own help replaces the line in the list.
         chosen.help = chosen.default_command.__doc__
     command, given, _ = program.parse_args(list(arguments), exit_on_error=False, print_error=False)
     with ExitStack() as closing:
@@ -115,10 +114,9 @@ class _StandardError:
 
 def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):
-        if (
-            hasattr(signal, name) and signal.getsignal(signal.Signals[name]) == signal.SIG_DFL
-        ):  # not under nohup
-            signal.signal(signal.Signals[name], _terminate)
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) == signal.SIG_DFL:  # not under nohup
+            signal.signal(number, _terminate)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal shows what it can. What is piped is UTF-8, as files are, so that no name is spoiled.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from halfseen.cli.node_flags import NetworkEncoding
 from halfseen.families.networks.storage import read_any
-from halfseen.formats.networks.files import is_typed_edges, write_description
+from halfseen.formats.networks.files import file_of, write_description
 from halfseen.formats.output import check_outputs
 
 
@@ -18,5 +18,5 @@ def command(network: str, out: Path, /, *, encoding: NetworkEncoding = None) -> 
     out
         Its ending names the format: .bif, .xmlbif, .net, .xdsl, or .txt for the edges alone.
     """
-    check_outputs([out], [None if is_typed_edges(network) else network])
+    check_outputs([out], [file_of(network)])
     write_description(read_any(network, encoding), out)

@@ -1,16 +1,15 @@
-import csv
 from functools import partial
 from typing import Any
 
 from halfseen.cli.node_flags import MemoryLimit, Pairs, by_node
-from halfseen.cli.options import ColumnFlags, Data, EMFlags, ItemFlags, Names, ReadFlags
+from halfseen.cli.options import ColumnFlags, Data, EMFlags, ItemFlags, Names, ReadFlags, split_at_commas
 from halfseen.cli.output import FitOutputFlags
 from halfseen.errors import InputError
 from halfseen.families.networks.fit import Learning, fit_network
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT
 from halfseen.families.networks.specification import Specification, arguments_of, specify
 from halfseen.families.networks.storage import read_any, write_any
-from halfseen.formats.networks.files import check_writable, is_typed_edges
+from halfseen.formats.networks.files import check_writable, file_of
 
 
 def command(
@@ -60,7 +59,7 @@ def command(
     prior_rows
         How many rows of data the network's tables are worth.
     """
-    output.check(data, None if is_typed_edges(network) else network)
+    output.check(data, file_of(network))
     limit = MEMORY_LIMIT if memory_limit is None else memory_limit
     settings, learning = em.settings(), Learning(smoothing, prior_rows, frozen, limit)
     arguments = arguments_of(read_any(network))
@@ -100,4 +99,4 @@ def _specification(
 
 
 def _listed(text: str | None) -> list[str] | None:
-    return next(csv.reader([text], skipinitialspace=True)) if text else None
+    return split_at_commas(text) if text else None

@@ -13,7 +13,7 @@ from halfseen.cli.node_flags import NetworkEncoding
 from halfseen.errors import printable
 from halfseen.formats.model_file import is_model_file
 from halfseen.formats.networks.edges import spelled
-from halfseen.formats.networks.files import is_typed_edges
+from halfseen.formats.networks.files import file_of
 from halfseen.formats.output import check_outputs
 from halfseen.graphs.blanket import blanket_roles, moral_graph
 from halfseen.graphs.factorization import Factorization, factorize
@@ -147,8 +147,8 @@ def _draw_factorization(plot: Path, graph: nx.Graph, result: Factorization) -> N
 
 
 def _opened(source: str, encoding: str | None, plot: Path | None) -> nx.Graph:
-    check_outputs([plot], [None if is_typed_edges(source) else source])
-    if source.startswith("example:") or (not is_typed_edges(source) and is_model_file(source)):
+    check_outputs([plot], [file_of(source)])
+    if source.startswith("example:") or (file_of(source) and is_model_file(source)):
         from halfseen.families.networks.storage import read_any
 
         return graph_of({node.name: node.parents for node in read_any(source).nodes})

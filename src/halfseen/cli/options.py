@@ -1,6 +1,7 @@
 """The flags that commands share, in groups. A command takes a group as one parameter."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -20,11 +21,16 @@ from halfseen.errors import InputError
 from halfseen.formats.tables import Reading
 
 
-def _split_at_commas(_: Any, tokens: Sequence[Token]) -> list[str]:
-    return [name for token in tokens for name in next(csv.reader([token.value], skipinitialspace=True))]
+def split_at_commas(text: str) -> list[str]:
+    """Line ends count as commas, so that a list may come from a file. Double quotes protect both."""
+    return [name for row in csv.reader(io.StringIO(text, newline=""), skipinitialspace=True) for name in row]
 
 
-Names = Annotated[Sequence[str], Parameter(converter=_split_at_commas, show_default=False, json_list=False)]
+def _names_in(_: Any, tokens: Sequence[Token]) -> list[str]:
+    return [name for token in tokens for name in split_at_commas(token.value)]
+
+
+Names = Annotated[Sequence[str], Parameter(converter=_names_in, show_default=False, json_list=False)]
 """A list given with commas, by repeating its flag, or both. Double quotes protect a comma."""
 
 Codes = Annotated[Names, Parameter(allow_leading_hyphen=True)]

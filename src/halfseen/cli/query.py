@@ -9,6 +9,7 @@ from halfseen.data.tally import BLANK
 from halfseen.errors import InputError
 from halfseen.families.networks.posterior import Posterior, marginal_table
 from halfseen.families.networks.storage import open_network
+from halfseen.formats.networks.files import file_of
 from halfseen.formats.output import check_outputs
 from halfseen.report.document import Document, Grid
 from halfseen.report.terminal import as_text
@@ -41,7 +42,7 @@ def command(
     each
         Give each node's posterior on its own, not their joint posterior.
     """
-    check_outputs([out], [model])
+    check_outputs([out], [file_of(model)])
     network, each = open_network(model, encoding).with_memory_limit(memory_limit), each or not nodes
     said, done = by_node("--given", given, network.nodes), by_node("--do", do, network.nodes)
     evidence = {node: _evidence(network.items[node], str(text)) for node, text in said.items()}

@@ -62,6 +62,10 @@ def is_typed_edges(source: PathLike) -> bool:
     return bool(edges.HAS_LINK.search(source)) and not os.path.exists(source)  # noqa: PTH110 (Path raises on long text)
 
 
+def file_of(source: PathLike) -> PathLike | None:
+    return None if is_typed_edges(source) else source
+
+
 def write_description(description: Description, path: PathLike) -> None:
     """Write the format that the path's ending names. Noisy nodes become tables, except in .xdsl."""
     name = _format_for(path)
