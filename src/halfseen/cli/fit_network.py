@@ -86,7 +86,7 @@ def _specification(
         node: int(said) if said and said.isdecimal() and len(said) < 10 else _listed(said)
         for node, said in by_node("--hidden", hidden, nodes, bare=True).items()
     }
-    rules = dict.fromkeys(by_node("--noisy", noisy, nodes, bare=True), {}) | arguments["noisy"]  # noqa: RUF024
+    rules = {node: {} for node in by_node("--noisy", noisy, nodes, bare=True)} | arguments["noisy"]
     for node in rules.keys() - arguments["noisy"].keys():
         arguments["init"].pop(node, None)
     for member, state in by_node("--off", off, nodes).items():

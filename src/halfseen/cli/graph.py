@@ -151,7 +151,7 @@ def _opened(source: str, encoding: str | None, plot: Path | None) -> nx.Graph:
     if source.startswith("example:") or (file_of(source) and is_model_file(source)):
         from halfseen.families.networks.storage import read_any
 
-        return graph_of({node.name: node.parents for node in read_any(source).nodes})
+        return graph_of(read_any(source).parents())
     return as_graph(source, encoding)
 
 

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from halfseen.cli.node_flags import Do, MemoryLimit, NetworkEncoding, Pairs, by_node
@@ -7,11 +8,10 @@ from halfseen.cli.output import print_json
 from halfseen.data.coding import Item
 from halfseen.data.tally import BLANK
 from halfseen.errors import InputError
-from halfseen.families.networks.posterior import Posterior, marginal_table
+from halfseen.families.networks.posterior import Posterior, marginal_table, probability_document
 from halfseen.families.networks.storage import open_network
 from halfseen.formats.networks.files import file_of
 from halfseen.formats.output import check_outputs
-from halfseen.report.document import Document, Grid
 from halfseen.report.terminal import as_text
 
 
@@ -62,16 +62,15 @@ def command(
         conditions += [f"do({node} = {state})" for node, state in done.items()]
         subject = "each node" if each else ", ".join(posteriors[0].nodes)
         title = f"P({subject} | {', '.join(conditions)})" if conditions else f"P({subject})"
-        print(as_text(Document(title, [Grid("", table, formats={table.columns[-1]: ".6f"}, is_whole=True)])))
+        print(as_text(probability_document(title, table, is_whole=True)))
 
 
 def _evidence(item: Item, text: str) -> str | list[float]:
-    try:
-        return (
-            [float(part) for part in text.split(",")] if "," in text and item.code_of(text) == BLANK else text
-        )
-    except ValueError:
-        return text
+    """Numbers with commas are likelihoods, unless they spell a state."""
+    if "," in text and item.code_of(text) == BLANK:
+        with suppress(ValueError):
+            return [float(part) for part in text.split(",")]
+    return text
 
 
 def _facts(posteriors: Sequence[Posterior], each: bool) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def _converted(source: GraphLike, encoding: str | None) -> nx.Graph:
         )
     content = read_graph(source, encoding)
     if isinstance(content, Description):
-        return graph_of({node.name: node.parents for node in content.nodes})
+        return graph_of(content.parents())
     graph = nx.DiGraph() if content.directed else nx.Graph()
     graph.update(nodes=content.nodes, edges=content.edges)
     return graph

@@ -23,18 +23,12 @@ from halfseen.families.networks.columns import declared_categories
 from halfseen.families.networks.evidence import Conditions, likelihoods
 from halfseen.families.networks.fit import Learning, fit_network
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT
+from halfseen.families.networks.naming import by_node, require
 from halfseen.families.networks.parameters import split
 from halfseen.families.networks.posterior import Posterior
 from halfseen.families.networks.report import gap_table
 from halfseen.families.networks.result import NetworkFit, Training
-from halfseen.families.networks.specification import (
-    Specification,
-    arguments_of,
-    by_cause,
-    by_node,
-    require,
-    specify,
-)
+from halfseen.families.networks.specification import Specification, arguments_of, by_cause, specify
 from halfseen.families.networks.storage import read_any
 from halfseen.families.presentation import ByColumn
 from halfseen.formats.networks.description import Description, Node, full_table
@@ -292,7 +286,9 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         return {str(node): node for node in getattr(self.edges, "nodes", chain.from_iterable(pairs))}
 
     def _parents(self) -> Mapping[str, tuple[str, ...]]:
-        return self._fitted().parents if self.__sklearn_is_fitted__() else self._specification().parents
+        if self.__sklearn_is_fitted__():
+            return self._fitted().network.parents()
+        return self._specification().parents
 
     def _node(self, name: Any) -> Node:
         fit = self._fitted()
@@ -325,12 +321,9 @@ class BayesianNetwork(EMEstimator[NetworkFit]):
         }
         if (training := result.training) is None:
             return own
-        settings, smoothing = (
-            training.record.settings,
-            "auto" if training.smoothing is None else training.smoothing,
-        )
+        settings = training.record.settings
         learning = {
-            "smoothing": smoothing,
+            "smoothing": "auto" if training.smoothing is None else training.smoothing,
             "prior_rows": training.prior_rows,
             "frozen": list(training.frozen),
         }

@@ -15,8 +15,8 @@ from halfseen.data.tally import BLANK
 from halfseen.errors import InputError, listing
 from halfseen.families.networks.inference.factors import CODE
 from halfseen.families.networks.inference.questions import Answer
+from halfseen.families.networks.naming import require, state_of
 from halfseen.families.networks.reasoning import Reasoner
-from halfseen.families.networks.specification import require, state_of
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,8 @@ def _by_state(given: Any) -> Mapping[Any, Any]:
 
 
 def check_states(coded: Coded) -> None:
-    for cell in sorted(coded.unknown, key=lambda cell: cell.row)[:1]:
+    if coded.unknown:
+        cell = min(coded.unknown, key=lambda cell: cell.row)
         raise InputError(
             f"Row {cell.row + 1:,}, column {cell.item.name!r}: {cell.value!r} is not a state of that node. Its "
             f"states are {listing(cell.item.categories, 20)}. Correct the cell, or leave it blank (--missing)."

@@ -21,9 +21,10 @@ from halfseen.families.networks.inference.factors import Structure
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT, TooWide
 from halfseen.families.networks.inference.questions import Question
 from halfseen.families.networks.model import Rows, Tables
+from halfseen.families.networks.naming import require
 from halfseen.families.networks.parameters import as_vector, cells_of, row_edges, with_vector
 from halfseen.families.networks.result import NetworkFit, Training
-from halfseen.families.networks.specification import Specification, require
+from halfseen.families.networks.specification import Specification
 from halfseen.families.networks.starts import Starts
 from halfseen.formats.networks.description import Description
 
@@ -62,9 +63,9 @@ def fit_network(
         specification = replace(specification, parents=dict.fromkeys(selection.chosen(table), ()))
     _check_given(specification, learning)
     data = TrainingTable.of(specification, table, selection, learning.memory_limit)
-    check(data.start.network)
-    network, distinct = data.start.network, data.distinct_rows()
-    structure = data.start.reasoner.structure
+    network = data.start.network
+    check(network)
+    distinct, structure = data.distinct_rows(), data.start.reasoner.structure
     question, blocks = _planned(structure, distinct, settings, learning.memory_limit)
     totals = distinct.sum(_weights_blank)
     n_rows, shown = float(totals[0]), 1 - totals[1:] / totals[0]
@@ -75,10 +76,8 @@ def fit_network(
     model = Tables(
         question, row_edges(network), starts.base, cells_of(network, learned), prior, work=blocks.sum(_cost)
     )
-    if (
-        not starts.base.all()
-        and evaluate(model, blocks, starts.base[np.newaxis]).log_likelihood[0] == -np.inf
-    ):
+    has_zeros = not starts.base.all()
+    if has_zeros and evaluate(model, blocks, starts.base[np.newaxis]).log_likelihood[0] == -np.inf:
         data.name_impossible_row(with_vector(network, starts.base))
     run, record = starts.search(model, blocks, settings)
     if settings.tol is not None and not record.converged:
@@ -132,12 +131,8 @@ def _prior(
     network: Description, structure: Structure, specification: Specification, learning: Learning
 ) -> Floats:
     """Pseudo-counts. The given tables count as `prior_rows` imagined rows, drawn from the network itself."""
-    centre = as_vector(network)
-    prior = (
-        AUTO_SMOOTHING * centre
-        if learning.smoothing is None
-        else np.full(len(centre), float(learning.smoothing))
-    )
+    centre, smoothing = as_vector(network), learning.smoothing
+    prior = AUTO_SMOOTHING * centre if smoothing is None else np.full(len(centre), float(smoothing))
     if learning.prior_rows:
         question = Question(structure, counting=True, memory_limit=learning.memory_limit)
         blank, counts = structure.codes(np.full((1, structure.n_nodes), BLANK)), np.zeros(structure.n_values)

@@ -11,7 +11,7 @@ from halfseen.arrays import Floats, Value
 from halfseen.data.coding import Coding, Item, append_columns
 from halfseen.data.frames import in_library
 from halfseen.errors import InputError, listing
-from halfseen.families.networks.specification import state_of
+from halfseen.families.networks.naming import state_of
 from halfseen.report.document import Document, Grid
 from halfseen.report.summary import Summary
 
@@ -62,16 +62,17 @@ class Posterior:
         return append_columns(combinations(self.items), {"probability": self.probabilities.ravel()})
 
     def _summary(self) -> Summary:
-        frame = self._frame()
-        return Summary(
-            Document(f"P({', '.join(self.nodes)})", [Grid("", frame, formats={frame.columns[-1]: ".6f"})])
-        )
+        return Summary(probability_document(f"P({', '.join(self.nodes)})", self._frame()))
 
     def __repr__(self) -> str:
         return str(self._summary())
 
     def _repr_html_(self) -> str:
         return self._summary()._repr_html_()
+
+
+def probability_document(title: str, frame: pl.DataFrame, is_whole: bool = False) -> Document:
+    return Document(title, [Grid("", frame, formats={frame.columns[-1]: ".6f"}, is_whole=is_whole)])
 
 
 def marginal_table(posteriors: Sequence[Posterior]) -> pl.DataFrame:

@@ -61,12 +61,11 @@ class Reasoner:
     ) -> Answer:
         """`soft` has likelihoods of at most 1, rows × states. The options are those of `Question`."""
         if soft and codes.shape[1]:
-            parts = [
-                self._answer_softly(codes[:, rows], targets, {name: soft[name][rows] for name in soft}, joint)
-                for rows in (
-                    np.s_[at : at + _MOST_SOFT_ROWS] for at in range(0, codes.shape[1], _MOST_SOFT_ROWS)
-                )
-            ]
+            parts = []
+            for first in range(0, codes.shape[1], _MOST_SOFT_ROWS):
+                rows = slice(first, first + _MOST_SOFT_ROWS)
+                own = {name: table[rows] for name, table in soft.items()}
+                parts.append(self._answer_softly(codes[:, rows], targets, own, joint))
             return Answer(*map(np.concatenate, zip(*parts, strict=True)))
         try:
             return self._question(tuple(targets), joint, best).answer(self.values, codes.T)

@@ -74,11 +74,10 @@ def _fit_parts(fit: NetworkFit, training: Training) -> Iterator[Part]:
     if (record := training.record).starts > 1:
         figures["starts at best"] = f"{record.reached_best}/{record.starts}"
     yield Grid("Fit", pl.DataFrame([figures]), formats={"AIC": ".1f", "BIC": ".1f"})
-    yield (
-        Text("Every row is complete, so the tables come from counting.")
-        if _is_counted(fit, training)
-        else convergence_text(record)
-    )
+    if _is_counted(fit, training):
+        yield Text("Every row is complete, so the tables come from counting.")
+    else:
+        yield convergence_text(record)
     if fit.hidden:
         yield Text(
             "Unless given tables tell a hidden node's states apart, which state has which name is arbitrary."
@@ -164,6 +163,7 @@ def _causes(fit: NetworkFit, node: Node, off: tuple[int, ...], columns: dict[str
 
 
 def _draw(fit: NetworkFit) -> "Figure":
+    from halfseen.graphs.inputs import graph_of
     from halfseen.report.graph_drawing import draw_graph
 
     try:
@@ -177,4 +177,5 @@ def _draw(fit: NetworkFit) -> "Figure":
         node.name: dict(zip(node.states, own.tolist(), strict=True))
         for node, own in zip(fit.network.nodes, shares, strict=True)
     }
-    return draw_graph(fit.graph(), marginals=marginals, marked={"hidden": fit.hidden}, title=title)  # type: ignore[arg-type]
+    graph = graph_of(fit.network.parents())
+    return draw_graph(graph, marginals=marginals, marked={"hidden": fit.hidden}, title=title)  # type: ignore[arg-type]

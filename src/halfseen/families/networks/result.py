@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,16 +19,13 @@ from halfseen.errors import InputError, check_number, counted, listing, note
 from halfseen.families.networks.dominance import settled
 from halfseen.families.networks.evidence import Conditions, check_possible, check_states, split_evidence
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT, TooWide
+from halfseen.families.networks.naming import by_node, require, state_of, values_by_node
 from halfseen.families.networks.parameters import as_vector, free_parameters
 from halfseen.families.networks.posterior import Posterior
 from halfseen.families.networks.reasoning import Reasoner
 from halfseen.families.networks.sampling import sample_codes
-from halfseen.families.networks.specification import by_node, require, state_of, values_by_node
 from halfseen.families.result import Result
 from halfseen.formats.networks.description import Description, Node
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 Outcome = TypeVar("Outcome")
 
@@ -114,15 +111,6 @@ class NetworkFit(Result):
     def n_parameters(self) -> int:
         frozen = self.training.frozen if self.training else ()
         return sum(free_parameters(node) for node in self.network.nodes if node.name not in frozen)
-
-    @property
-    def parents(self) -> dict[str, tuple[str, ...]]:
-        return {node.name: node.parents for node in self.network.nodes}
-
-    def graph(self) -> "nx.DiGraph":
-        from halfseen.graphs.inputs import graph_of
-
-        return graph_of(self.parents)
 
     def with_memory_limit(self, limit: float | None) -> "NetworkFit":
         return self if limit is None or limit == self.memory_limit else replace(self, memory_limit=limit)

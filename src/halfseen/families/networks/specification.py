@@ -1,12 +1,8 @@
 """What a user says about a network, in any of its forms, and the description that it comes to."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import isnan
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,15 +11,21 @@ from halfseen.arrays import Floats, Value
 from halfseen.data.coding import Item
 from halfseen.data.columns import MOST_CATEGORIES
 from halfseen.data.switches import off_code
-from halfseen.errors import InputError, check_number, listing, suggestion
+from halfseen.errors import InputError, check_number, listing
+from halfseen.families.networks.naming import by_node, require, state_of
 from halfseen.formats.networks.checks import check_distinct, checked
-from halfseen.formats.networks.description import Description, Node, NoisyMax, check_size, parents_first
+from halfseen.formats.networks.description import (
+    Description,
+    Node,
+    NoisyMax,
+    States,
+    parents_first,
+    table_shape,
+)
 from halfseen.formats.spelling import natural_order, plain
 
 LEAK = "leak"
 _FIRST_STRENGTH, _FIRST_LEAK = 0.5, 0.1
-
-States = Mapping[str, tuple[Value, ...]]
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,11 @@ class Specification:
         return found
 
     def _node(self, name: str, states: States) -> Node:
-        family = (name, states[name], self.parents[name])
+        node = Node(name, states[name], self.parents[name])
         if name in self.noisy:
-            return Node(*family, noisy=self._noisy_max(name, states))
-        shape = tuple(len(states[member]) for member in (*self.parents[name], name))
-        check_size(name, shape)
-        given = self.tables.get(name)
-        return Node(*family, np.full(shape, 1 / shape[-1]) if given is None else _numbers(given, name))
+            return replace(node, noisy=self._noisy_max(name, states))
+        shape, given = table_shape(node, states), self.tables.get(name)
+        return replace(node, table=np.full(shape, 1 / shape[-1]) if given is None else _numbers(given, name))
 
     def _noisy_max(self, name: str, states: States) -> NoisyMax:
         said, given, parents = self.noisy[name], self.tables.get(name, {}), self.parents[name]
@@ -143,7 +143,8 @@ def specify(
 
 def arguments_of(network: Description) -> dict[str, Any]:
     """The reverse of `specify`. Every node is in `state_names`, in order, with None if its states are unknown."""
-    states, noisy, init = network.states(), {}, {}
+    states, noisy = network.states(), {}
+    init: dict[str, Any] = {}
     for node in network.nodes:
         if node.noisy is not None:
             off = {
@@ -151,10 +152,9 @@ def arguments_of(network: Description) -> dict[str, Any]:
                 for parent, state in zip(node.parents, node.noisy.off, strict=True)
             }
             noisy[node.name] = {**off, node.name: [node.states[state] for state in node.noisy.ranking]}
-        if node.noisy is not None or node.table is not None:
-            init[node.name] = (
-                node.table if node.noisy is None else by_cause(node, node.noisy.links, node.noisy.leak)
-            )
+            init[node.name] = by_cause(node, node.noisy.links, node.noisy.leak)
+        elif node.table is not None:
+            init[node.name] = node.table
     return {
         "edges": [(parent, node.name) for node in network.nodes for parent in node.parents],
         "state_names": {name: list(own) or None for name, own in states.items()},
@@ -173,48 +173,6 @@ def leak_name(name: str, parents: Sequence[str]) -> str:
     return name if LEAK in parents else LEAK
 
 
-def by_node(given: Any, what: str) -> dict[str, Any]:
-    """A mapping, a list of names or one name, as a mapping with text for keys."""
-    if isinstance(given, Mapping):
-        return {str(name): value for name, value in given.items()}
-    if given is None or isinstance(given, str | Integral):
-        return {} if given is None else {str(given): None}
-    names = list(given) if isinstance(given, Iterable) else [given]
-    if not all(isinstance(name, str | Integral) for name in names):
-        raise InputError(f"{what} must name nodes, in a list or as the keys of a dictionary.")
-    return dict.fromkeys(map(str, names))
-
-
-def values_by_node(given: Any, what: str) -> dict[str, Any]:
-    """A mapping or a labelled series, as a mapping with text for keys."""
-    if hasattr(given, "items"):
-        return {str(name): value for name, value in given.items()}
-    if given is None or (isinstance(given, list | tuple) and not given):
-        return {}
-    raise InputError(f"{what} is {given!r}. Give a dictionary such as {{'node': 'state'}}.")
-
-
-def require(names: Iterable[str], nodes: Iterable[str], where: str = "the network") -> None:
-    known = dict.fromkeys(nodes)
-    for name in names:
-        if name not in known:
-            raise InputError(f"There is no node {name!r} in {where}. {suggestion(name, known)}")
-
-
-def state_of(item: Item, value: Any) -> int:
-    """A measurement stands for its bin."""
-    value = value.item() if isinstance(value, np.generic) else value
-    code = item.code_of(value) if isinstance(value, str | int | float) else -1
-    if code < 0 and item.cuts is not None:
-        with suppress(TypeError, ValueError):
-            code = -1 if isnan(float(value)) else bisect_left(item.cuts, float(value))
-    if code < 0:
-        raise InputError(
-            f"{value!r} is not a state of {item.name!r}. Its states are {listing(item.categories, 20)}."
-        )
-    return code
-
-
 def _parents(edges: Any, first: Iterable[str]) -> dict[str, tuple[str, ...]]:
     """Nodes in the order of `first` and then of the edges, and each one's parents in the order of the edges."""
     parents: dict[str, dict[str, None]] = {name: {} for name in first}
@@ -230,9 +188,8 @@ def _parents(edges: Any, first: Iterable[str]) -> dict[str, tuple[str, ...]]:
         parent, child = map(str, edge)
         parents.setdefault(parent, {})
         parents.setdefault(child, {})[parent] = None
-    is_numbered = all(
-        name.isdecimal() for name in parents
-    )  # then a sample's columns stand where an array's do
+    # In the order of their numbers, a sample's columns stand where an array's do.
+    is_numbered = all(name.isdecimal() for name in parents)
     listed = {name: tuple(parents[name]) for name in (sorted(parents, key=int) if is_numbered else parents)}
     parents_first(listed)
     return listed

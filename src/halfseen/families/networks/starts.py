@@ -44,16 +44,8 @@ class Starts:
         n_rows: float,
         seen_counts: Callable[[], Floats],
     ) -> "Starts":
-        base, seldom = as_vector(network), set()
-        if counted := {node.name for node in network.nodes if node.noisy is None} - given:
-            seen = seen_counts() * cells_of(network, counted)
-            totals = {
-                node.name: blocks[0].sum()
-                for node, blocks in zip(network.nodes, split(network, seen), strict=True)
-            }
-            seldom = {name for name in counted if totals[name] < _SELDOM * n_rows}
-            counts = (seen + base) * cells_of(network, counted)
-            base = simplex.normalize(counts[np.newaxis], base[np.newaxis], row_edges(network))[0]
+        counted = {node.name for node in network.nodes if node.noisy is None} - given
+        base, seldom = _from_counts(network, counted, seen_counts, n_rows)
         informed = informed_nodes(network, shown)
         free = learned & informed
         hidden = [node.name for node, share in zip(network.nodes, shown, strict=True) if not share]
@@ -79,12 +71,26 @@ class Starts:
         lead = run.objective - rival.objective
         reached = (lead > -_SAME_FIT) + rivals.reached_best * (lead < _SAME_FIT)
         kept = run if lead > -_SAME_FIT else rival
-        outcome = {"history": kept.history, "converged": kept.converged, "reached_best": int(reached)}
-        return kept, replace(rivals, settings=settings, starts=rivals.starts + 1, **outcome)  # type: ignore[arg-type]
+        record = replace(rivals, settings=settings, starts=rivals.starts + 1, reached_best=int(reached))
+        return kept, replace(record, history=kept.history, converged=kept.converged)
 
     def _drawing(self, model: Tables) -> Tables:
         groups = (np.flatnonzero(cells_of(self.network, group)) for group in self.needed or self.optional)
         return replace(model, drawn=tuple(groups))
+
+
+def _from_counts(
+    network: Description, counted: set[str], seen_counts: Callable[[], Floats], n_rows: float
+) -> tuple[Floats, set[str]]:
+    """The parameters with these nodes' tables from counts, and those of them whose families are seldom seen."""
+    base = as_vector(network)
+    if not counted:
+        return base, set()
+    seen = seen_counts()
+    totals = {node.name: own[0].sum() for node, own in zip(network.nodes, split(network, seen), strict=True)}
+    counts = (seen + base) * cells_of(network, counted)
+    (base,) = simplex.normalize(counts[np.newaxis], base[np.newaxis], row_edges(network))
+    return base, {name for name in counted if totals[name] < _SELDOM * n_rows}
 
 
 def _is_blind(hidden: str, children: list[Node], given: Collection[str]) -> bool:

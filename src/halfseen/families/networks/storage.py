@@ -42,11 +42,9 @@ def read_any(source: PathLike, encoding: str | None = None) -> Description:
 
 
 def open_network(source: PathLike, encoding: str | None = None) -> NetworkFit:
-    return (
-        model_file.load(source, _network_class)
-        if _is_saved(source)
-        else NetworkFit.of(read_any(source, encoding))
-    )
+    if _is_saved(source):
+        return model_file.load(source, _network_class)
+    return NetworkFit.of(read_any(source, encoding))
 
 
 def write_any(fit: NetworkFit, path: PathLike) -> None:

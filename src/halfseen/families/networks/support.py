@@ -58,8 +58,9 @@ def _hidden_groups(network: Description, hidden: Collection[str]) -> Iterator[tu
         for name in waiting:
             for node in families.pop(name, ()):
                 group.add(name)
-                waiting += () if node in nodes else (node.name, *node.parents)
-                nodes.add(node)
+                if node not in nodes:
+                    waiting += (node.name, *node.parents)
+                    nodes.add(node)
         yield group, nodes
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from halfseen.arrays import Floats
 from halfseen.errors import InputError, counted, suggestion
-from halfseen.formats.networks.checks import States, check_distinct, check_family
-from halfseen.formats.networks.description import MOST_ENTRIES, Description, Node, check_size
+from halfseen.formats.networks.checks import check_distinct, check_family
+from halfseen.formats.networks.description import MOST_ENTRIES, Description, Node, States, table_shape
 
 MOST_ENTRIES_IN_ALL = 2 * MOST_ENTRIES
 
@@ -36,16 +36,16 @@ def at_line(line: int) -> Iterator[None]:
         raise InputError(f"line {line}: {error}") from None
 
 
-def unsupported(name: str, kind: str) -> InputError:
+def unsupported(line: int | None, name: str, kind: str) -> InputError:
     return InputError(
-        f"{name!r} is a node of the kind {kind!r}, and only discrete chance nodes can be read. "
+        f"line {line}: {name!r} is a node of the kind {kind!r}, and only discrete chance nodes can be read. "
         "Remove it, or make it one, in the program that wrote the file."
     )
 
 
 def assembled(name: str, declared: Sequence[Node], definitions: Sequence[Definition]) -> Description:
     check_distinct([node.name for node in declared], "The network has the node")
-    states = Description(name, tuple(declared)).states()
+    states = {node.name: node.states for node in declared}
     defined: dict[str, Node] = {}
     entries = 0
     for definition in definitions:
@@ -75,10 +75,9 @@ def _defined(definition: Definition, states: States) -> Node:
     return definition.complete(node, states)
 
 
-def table_shape(node: Node, states: States) -> tuple[int, ...]:
-    shape = tuple(len(states[name]) for name in (*node.parents, node.name))
-    check_size(node.name, shape)
-    return shape
+def table_in(text: str, node: Node, states: States) -> Floats:
+    """A node's whole table, with its own state running fastest."""
+    return numbers(text, table_shape(node, states), f"The table of {node.name!r}")
 
 
 def numbers(text: str, shape: tuple[int, ...], subject: str) -> Floats:

@@ -11,16 +11,9 @@ from lark import Token, Tree
 
 from halfseen.arrays import Floats
 from halfseen.errors import InputError, counted, suggestion
-from halfseen.formats.networks.assembly import (
-    Definition,
-    assembled,
-    at_line,
-    numbers,
-    table_shape,
-    unsupported,
-)
-from halfseen.formats.networks.checks import States, row_name
-from halfseen.formats.networks.description import Description, Node, full_table
+from halfseen.formats.networks.assembly import Definition, assembled, at_line, numbers, unsupported
+from halfseen.formats.networks.checks import row_name
+from halfseen.formats.networks.description import Description, Node, States, full_table, table_shape
 from halfseen.formats.networks.syntax import (
     STRING,
     parsed,
@@ -73,13 +66,14 @@ def _names(text: str, fits: Callable[[list[str]], bool]) -> list[str]:
 
 def _variable(title: Token, kind: Token, count: Token | None, listed: Token | None) -> Node:
     name = unquoted(title)
-    with at_line(title.line or 0):
-        if kind != "discrete":
-            raise unsupported(name, str(kind))
-        text = listed or ""
-        states = _names(text, lambda names: len(names) == int(count) if count else "," in text)
-        if count and len(states) != int(count):
-            raise InputError(f"{name!r} should have {count} states, but lists {len(states)}. Correct either.")
+    if kind != "discrete":
+        raise unsupported(title.line, name, str(kind))
+    text = listed or ""
+    states = _names(text, lambda names: len(names) == int(count) if count else "," in text)
+    if count and len(states) != int(count):
+        raise InputError(
+            f"line {title.line}: {name!r} should have {count} states, but lists {len(states)}. Correct either."
+        )
     return Node(name, tuple(states))
 
 

@@ -1,20 +1,18 @@
 """What makes a description a Bayesian network, wherever it came from."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from halfseen.arrays import Bools, Floats, Value
 from halfseen.errors import InputError, listing, note, suggestion
-from halfseen.formats.networks.description import Description, Node, NoisyMax
+from halfseen.formats.networks.description import Description, Node, NoisyMax, States
 
 _EXACT = 1e-14  # rows this near to 1 keep their bits, so that writing and reading change nothing
 _SLIGHT = 1e-4
 _MOST_ROUNDING = 0.025
-
-States = Mapping[str, tuple[Value, ...]]
 
 
 def checked(description: Description) -> Description:

@@ -14,6 +14,9 @@ MOST_ENTRIES = 2**25
 MOST_PARENTS = 30
 """Of a full table: NumPy limits an array's axes. A noisy node may have any number."""
 
+States = Mapping[str, tuple[Value, ...]]
+"""By node."""
+
 
 @dataclass(frozen=True, eq=False)
 class NoisyMax:
@@ -54,10 +57,12 @@ class Description:
     def states(self) -> dict[str, tuple[Value, ...]]:
         return {node.name: node.states for node in self.nodes}
 
+    def parents(self) -> dict[str, tuple[str, ...]]:
+        return {node.name: node.parents for node in self.nodes}
+
     def parents_first(self) -> list[Node]:
         by_name = {node.name: node for node in self.nodes}
-        order = parents_first({node.name: node.parents for node in self.nodes})
-        return [by_name[name] for name in order]
+        return [by_name[name] for name in parents_first(self.parents())]
 
 
 def parents_first(parents: Mapping[str, tuple[str, ...]]) -> list[str]:
@@ -72,7 +77,13 @@ def parents_first(parents: Mapping[str, tuple[str, ...]]) -> list[str]:
         ) from None
 
 
-def check_size(name: str, shape: tuple[int, ...]) -> None:
+def table_shape(node: Node, states: States) -> tuple[int, ...]:
+    shape = tuple(len(states[name]) for name in (*node.parents, node.name))
+    _check_size(node.name, shape)
+    return shape
+
+
+def _check_size(name: str, shape: tuple[int, ...]) -> None:
     """Refuse a full table that is too large, before it is allocated."""
     if len(shape) > MOST_PARENTS + 1 or prod(shape) > MOST_ENTRIES:
         raise InputError(
@@ -88,7 +99,7 @@ def full_table(node: Node) -> Floats:
         return node.table
     if node.noisy is None:
         raise InputError(f"{node.name!r} has no probabilities. Fit the network to data first.")
-    check_size(node.name, (*(len(link) for link in node.noisy.links), len(node.states)))
+    _check_size(node.name, (*(len(link) for link in node.noisy.links), len(node.states)))
     ranking = list(node.noisy.ranking)
     table = node.noisy.leak[ranking]
     for link in node.noisy.links:

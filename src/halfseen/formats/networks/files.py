@@ -10,7 +10,7 @@ from pathlib import Path
 from halfseen.errors import InputError, listing
 from halfseen.formats.networks import edges
 from halfseen.formats.networks.checks import checked
-from halfseen.formats.networks.description import Description, check_size
+from halfseen.formats.networks.description import Description, table_shape
 from halfseen.formats.networks.edges import EdgeList
 from halfseen.formats.output import PathLike, whole_file
 from halfseen.formats.text import as_utf8, read_bytes, source_name
@@ -90,7 +90,7 @@ def check_writable(description: Description, path: PathLike | None) -> None:
     states = description.states()
     with _naming(path):
         for node in description.nodes:
-            check_size(node.name, tuple(len(states[member]) for member in (*node.parents, node.name)))
+            table_shape(node, states)  # raises if beyond the limit
 
 
 def _format_for(path: PathLike) -> str | None:

@@ -11,16 +11,9 @@ import numpy as np
 from lark import Token, Tree
 
 from halfseen.errors import InputError
-from halfseen.formats.networks.assembly import (
-    Definition,
-    assembled,
-    at_line,
-    numbers,
-    table_shape,
-    unsupported,
-)
-from halfseen.formats.networks.checks import States, row_name, scaled_rows
-from halfseen.formats.networks.description import Description, Node, full_table
+from halfseen.formats.networks.assembly import Definition, assembled, table_in, unsupported
+from halfseen.formats.networks.checks import row_name, scaled_rows
+from halfseen.formats.networks.description import Description, Node, States, full_table
 from halfseen.formats.networks.syntax import (
     STRING,
     TRUE_NAME,
@@ -76,9 +69,8 @@ def _attributes(block: Tree[Any]) -> Attributes:
 def _node(block: Tree[Any]) -> tuple[str, Node]:
     [identifier], attributes = _tokens(block, "NAME"), _attributes(block)
     kind = " ".join(word for word in _tokens(block, "KIND") if word not in ("discrete", "node"))
-    with at_line(identifier.line or 0):
-        if kind or block.data == "instance":
-            raise unsupported(str(identifier), kind or "instance")
+    if kind or block.data == "instance":
+        raise unsupported(identifier.line, str(identifier), kind or "instance")
     return str(identifier), Node(unquoted(attributes.get(TRUE_NAME, str(identifier))), _states(attributes))
 
 
@@ -108,11 +100,13 @@ def _with_table(attributes: Attributes, node: Node, states: States) -> Node:
                 f"{node.name!r} is given by expressions. Have Hugin generate and save its table."
             )
         return node
-    data, subject = attributes["data"], f"The table of {node.name!r}"
-    weights = numbers(data.replace("(", " ").replace(")", " "), table_shape(node, states), subject)
+    data = attributes["data"]
+    weights = table_in(data.replace("(", " ").replace(")", " "), node, states)
     for row in _INNERMOST.findall(data):
         if len(row.replace(",", " ").split()) % len(node.states):
-            raise InputError(f"{subject} has the row ({row[:60]}), but there are {len(node.states)} states.")
+            raise InputError(
+                f"The table of {node.name!r} has the row ({row[:60]}), but there are {len(node.states)} states."
+            )
     with np.errstate(all="ignore"):
         totals = weights.sum(axis=-1, keepdims=True)
     faulty = (weights < 0).any(axis=-1, keepdims=True) | (totals == 0) | ~np.isfinite(totals)

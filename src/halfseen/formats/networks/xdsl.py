@@ -8,16 +8,8 @@ from math import prod
 import numpy as np
 
 from halfseen.errors import InputError, listing, note, suggestion
-from halfseen.formats.networks.assembly import (
-    Definition,
-    assembled,
-    at_line,
-    numbers,
-    table_shape,
-    unsupported,
-)
-from halfseen.formats.networks.checks import States
-from halfseen.formats.networks.description import Description, Node, NoisyMax, full_table
+from halfseen.formats.networks.assembly import Definition, assembled, numbers, table_in, unsupported
+from halfseen.formats.networks.description import Description, Node, NoisyMax, States, full_table, table_shape
 from halfseen.formats.networks.markup import Element, add, line_of, only, written
 from halfseen.formats.networks.syntax import TRUE_NAME, stand_ins, written_rows
 
@@ -64,15 +56,13 @@ def _identifier(element: Element) -> str:
 
 def _node(element: Element) -> Node:
     name = element.findtext(f"property[@id='{TRUE_NAME}']") or _identifier(element)
-    with at_line(line_of(element)):
-        if element.tag not in _KINDS:
-            raise unsupported(name, element.tag)
+    if element.tag not in _KINDS:
+        raise unsupported(line_of(element), name, element.tag)
     return Node(name, tuple(map(_identifier, element.findall("state"))))
 
 
 def _with_table(element: Element, node: Node, states: States) -> Node:
-    text = only(element, "probabilities").text or ""
-    return replace(node, table=numbers(text, table_shape(node, states), f"The table of {node.name!r}"))
+    return replace(node, table=table_in(only(element, "probabilities").text or "", node, states))
 
 
 def _with_results(element: Element, node: Node, states: States) -> Node:

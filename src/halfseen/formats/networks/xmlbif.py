@@ -4,16 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from halfseen.formats.networks.assembly import (
-    Definition,
-    assembled,
-    at_line,
-    numbers,
-    table_shape,
-    unsupported,
-)
-from halfseen.formats.networks.checks import States
-from halfseen.formats.networks.description import Description, Node, full_table
+from halfseen.formats.networks.assembly import Definition, assembled, table_in, unsupported
+from halfseen.formats.networks.description import Description, Node, States, full_table
 from halfseen.formats.networks.markup import Element, add, line_of, only, written
 from halfseen.formats.networks.syntax import written_rows
 
@@ -34,9 +26,8 @@ def _name(element: Element) -> str:
 
 def _variable(element: Element) -> Node:
     name, kind = _name(only(element, "name")), element.get("type", "nature").lower()
-    with at_line(line_of(element)):
-        if kind not in ("nature", "chance", "discrete"):
-            raise unsupported(name, kind)
+    if kind not in ("nature", "chance", "discrete"):
+        raise unsupported(line_of(element), name, kind)
     return Node(name, tuple(map(_name, element.findall("outcome"))))
 
 
@@ -48,8 +39,7 @@ def _definition(element: Element) -> Definition:
 def _with_table(element: Element, node: Node, states: States) -> Node:
     if element.find("table") is None:
         return node
-    text = only(element, "table").text or ""
-    return replace(node, table=numbers(text, table_shape(node, states), f"The table of {node.name!r}"))
+    return replace(node, table=table_in(only(element, "table").text or "", node, states))
 
 
 def write(description: Description) -> Iterator[str]:
