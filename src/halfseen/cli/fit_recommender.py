@@ -1,13 +1,10 @@
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from halfseen.cli.options import ColumnFlags, Data, EMFlags, ReadFlags
 from halfseen.cli.output import FitOutputFlags
-from halfseen.families.recommender.catalog import catalog_from
-from halfseen.families.recommender.detection import Shape, describe_layout, find_layout, id_columns
+from halfseen.families.recommender.detection import Shape, find_layout, id_columns, note_layout
 from halfseen.families.recommender.fit import Options, fit_recommender
-from halfseen.families.recommender.layout import Wide
 from halfseen.families.recommender.training import TOL
 
 
@@ -56,6 +53,5 @@ def command(
     known = {} if columns.columns else id_columns()
     table = columns.open(ratings, read, known=known | dict.fromkeys(columns.columns[:2], ()), has_ids=True)
     found = find_layout(table, columns.selection().chosen(table), layout, in_order=len(columns.columns) == 3)
-    describe_layout(table, found)
-    catalog_of = partial(catalog_from, titles, isinstance(found, Wide))
-    output.deliver(fit_recommender(table, found, options, settings, catalog_of))
+    note_layout(table, found)
+    output.deliver(fit_recommender(table, found, options, settings, titles))

@@ -116,9 +116,8 @@ def _split(advisor: Advisor, names: Sequence[str]) -> Iterator[str]:
     """Commas separate titles, unless they are part of one."""
     for name in names:
         parts = [part.strip() for part in name.split(",")]
-        yield from (
-            parts if not advisor.catalog.knows(name) and any(map(advisor.catalog.knows, parts)) else [name]
-        )
+        is_list = not advisor.catalog.knows(name) and any(map(advisor.catalog.knows, parts))
+        yield from parts if is_list else [name]
 
 
 def _deliver(

@@ -1,12 +1,8 @@
 """The items by ID and by title."""
 
-import csv
-import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import mode
 
 import numpy as np
 import polars as pl
@@ -15,12 +11,7 @@ from halfseen.arrays import Ints, Value
 from halfseen.errors import InputError, counted, listing, note, suggestion
 from halfseen.families.recommender.histories import Codes
 from halfseen.families.recommender.ids import UNKNOWN, Cells, Ids
-from halfseen.formats.output import PathLike
 from halfseen.formats.spelling import plain, plain_letters
-from halfseen.formats.tables import read_lines
-
-_ID_HEADING = re.compile(r"(?i)(item|movie|film|product|book|song|article|game)?[_ -]?id")
-_TITLE_HEADING = re.compile(r"(?i)(\w+[_ -])?(title|name)")
 
 Titles = Mapping[Value, str] | Sequence[str]
 """By ID, or one for each item: a wide table's columns in their order, or the items numbered from 0 or from 1."""
@@ -131,39 +122,3 @@ def _in_order(ids: Ids, titles: list[str], are_columns: bool, origin: str) -> tu
         f"{counted(len(ids), 'item')} ({listing(ids.series, 3)}). Give one title a line for each column or "
         "numbered item, or on each line an item's ID, a comma and its title (in Python, a dictionary)."
     )
-
-
-def catalog_from(titles: Titles | PathLike | None, are_columns: bool, ids: Ids) -> Catalog:
-    if isinstance(titles, str | os.PathLike):
-        return Catalog.titled(ids, _read_titles(titles, ids), are_columns, str(titles))
-    return Catalog(ids) if titles is None else Catalog.titled(ids, titles, are_columns)
-
-
-def _read_titles(path: PathLike, ids: Ids) -> Titles:
-    """A title a line; or lines of an item's ID and its title, as a table with or without a header."""
-    lines = read_lines(path)
-    tabbed = [line.replace("::", "\t") for line in lines]  # as in the older MovieLens files
-    for separator in "\t|;,":
-        if 2 * sum(separator in line for line in tabbed) <= len(lines):
-            continue
-        try:
-            rows = list(csv.reader(tabbed, delimiter=separator))
-        except csv.Error as error:
-            raise InputError(f"Cannot read the titles in {path}: {error}. Close every quotation.") from error
-        rows = [row for row in rows if len(row) > 1] or [["", ""]]
-        keys = [re.sub(r"^(\d+)\.0$", r"\1", key) for key in _cells(rows, _headed(rows[0], _ID_HEADING, 0))]
-        if 2 * (ids.codes(Cells(pl.Series(keys))) != UNKNOWN).sum() > min(len(ids), len(rows)):
-            if mode(map(len, rows)) == 2 and not _headed(
-                rows[0], _ID_HEADING, 0
-            ):  # a title may hold the separator
-                return dict(zip(keys, (separator.join(row[1:]).strip() for row in rows), strict=True))
-            return dict(zip(keys, _cells(rows, _headed(rows[0], _TITLE_HEADING, 1)), strict=True))
-    return lines
-
-
-def _headed(header: list[str], heading: re.Pattern[str], otherwise: int) -> int:
-    return next((place for place, cell in enumerate(header) if heading.fullmatch(cell.strip())), otherwise)
-
-
-def _cells(rows: list[list[str]], place: int) -> list[str]:
-    return [row[place].strip() if place < len(row) else "" for row in rows]

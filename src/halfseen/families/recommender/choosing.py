@@ -101,10 +101,8 @@ class _Fold:
 
     def loss(self, n_groups: int, shrinkage: float, settings: Settings) -> Floats:
         """The total log-loss to expect here of the final fit's number of starts, and the ratings held out."""
-        trial, n_starts = (
-            replace(settings, tol=settings.tol and max(settings.tol, TOL)),
-            settings.starts or 1,
-        )
+        trial = replace(settings, tol=settings.tol and max(settings.tol, TOL))
+        n_starts = settings.starts or 1
         tastes, _ = self.baseline.fit(n_groups, shrinkage, min(2, n_starts), trial)
         alone, averaged, count = self.splits.sum(partial(_losses, tastes.starts()))
         # What the starts' noise costs falls as 1 / starts, so two starts show what more would gain.

@@ -64,7 +64,7 @@ def find_layout(
     return Wide(user, items)
 
 
-def describe_layout(table: Table, layout: Layout) -> None:
+def note_layout(table: Table, layout: Layout) -> None:
     """Say how the table was understood, unless its header says so."""
     if isinstance(layout, Wide):
         if layout.user is not None:

@@ -1,7 +1,6 @@
 """The recommender for Python users."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +14,7 @@ from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER
 from halfseen.errors import InputError, listing
 from halfseen.families.estimator import EMEstimator, by_partition
-from halfseen.families.recommender.catalog import catalog_from
-from halfseen.families.recommender.detection import Shape, describe_layout, find_layout, pair_by_name
+from halfseen.families.recommender.detection import Shape, find_layout, note_layout, pair_by_name
 from halfseen.families.recommender.fit import Options, fit_recommender
 from halfseen.families.recommender.histories import Histories
 from halfseen.families.recommender.layout import Layout, Long, Wide
@@ -81,9 +79,8 @@ class Recommender(EMEstimator[RecommenderFit]):
         options, settings = Options(given[0], given[1], self.threshold), self._settings(self.n_init)
         table, layout = self._ratings(X, y)
         if y is None:
-            describe_layout(table, layout)
-        catalog_of = partial(catalog_from, titles, isinstance(layout, Wide))
-        return self._adopt(fit_recommender(table, layout, options, settings, catalog_of), table.names, X)
+            note_layout(table, layout)
+        return self._adopt(fit_recommender(table, layout, options, settings, titles), table.names, X)
 
     @property
     def n_classes_(self) -> int:

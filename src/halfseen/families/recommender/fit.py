@@ -1,6 +1,6 @@
 """A table of ratings in, a fitted recommender out."""
 
-from collections.abc import Callable
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,13 +11,15 @@ from halfseen.em.search import Record
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, note
 from halfseen.families.recommender.advisor import People
-from halfseen.families.recommender.catalog import Catalog
+from halfseen.families.recommender.catalog import Catalog, Titles
 from halfseen.families.recommender.choosing import choose
 from halfseen.families.recommender.ids import Ids
-from halfseen.families.recommender.layout import Layout, Long
+from halfseen.families.recommender.layout import Layout, Long, Wide
 from halfseen.families.recommender.ratings import LIKES_ALONE, Ratings
 from halfseen.families.recommender.result import RecommenderFit, Trial
+from halfseen.families.recommender.title_files import read_titles
 from halfseen.families.recommender.training import Baseline
+from halfseen.formats.output import PathLike
 
 MOST_GROUPS = 200
 _STARTS = (8, 32)
@@ -47,12 +49,12 @@ def fit_recommender(
     layout: Layout,
     options: Options,
     settings: Settings,
-    catalog_of: Callable[[Ids], Catalog] = Catalog,
+    titles: Titles | PathLike | None = None,
 ) -> RecommenderFit:
     threshold = None if options.threshold is None else float(options.threshold)
     ratings = Ratings.of(table, layout, threshold)
     _check_both_verdicts(ratings, table.origin, threshold)
-    catalog = catalog_of(ratings.items)
+    catalog = _catalog(ratings.items, titles, are_columns=isinstance(layout, Wide))
     n_groups, shrinkage = options.n_groups, options.shrinkage
     n_starts = settings.starts or int(np.clip(_RATINGS_OF_ALL_STARTS // ratings.tally.sum(), *_STARTS))
     trials: tuple[Trial, ...] = ()
@@ -75,6 +77,12 @@ def fit_recommender(
     return RecommenderFit(
         catalog, people, tastes, float(shrinkage), record, trials, threshold, columns, table.missing
     )
+
+
+def _catalog(ids: Ids, titles: Titles | PathLike | None, are_columns: bool) -> Catalog:
+    if isinstance(titles, str | os.PathLike):
+        return Catalog.titled(ids, read_titles(titles, ids), are_columns, str(titles))
+    return Catalog(ids) if titles is None else Catalog.titled(ids, titles, are_columns)
 
 
 def _check_both_verdicts(ratings: Ratings, origin: str, threshold: float | None) -> None:

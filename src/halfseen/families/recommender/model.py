@@ -129,10 +129,8 @@ class Groups(Model[Expectations]):
 
     def expect(self, params: Floats, block: Expectations) -> Statistics:
         log_shares, ratings = self.log_shares(params), (block.starts, block.codes, block.odds, block.longest)
-        counts, totals = (
-            np.empty((len(params), self.n_groups * (1 + 2 * len(self.fame)))),
-            np.empty(len(params)),
-        )
+        counts = np.empty((len(params), self.n_groups * (1 + 2 * len(self.fame))))
+        totals = np.empty(len(params))
         for first in range(0, len(params), self.together):
             runs = slice(first, first + self.together)
             own_params, own_counts = self.by_group(params[runs]), self.by_group(counts[runs])

@@ -66,9 +66,8 @@ def describe_person(advisor: Advisor, name: str, person: Histories, top: pl.Data
     parts: list[Part] = [
         Grid("Taste groups", groups.select("group", "probability", "share"), formats={"probability": ".3f"})
     ]
-    for group in (
-        groups.sort("probability", descending=True, maintain_order=True).head(3).iter_rows(named=True)
-    ):
+    likeliest = groups.sort("probability", descending=True, maintain_order=True).head(3)
+    for group in likeliest.iter_rows(named=True):
         marks = [f"{leaning} {group[leaning]}" for leaning in ("likes", "dislikes") if group[leaning]]
         if marks and group["probability"] >= 0.1:
             parts.append(Text(f"More than others, {group['group']} {', and '.join(marks)}."))

@@ -114,15 +114,16 @@ class RecommenderFit(Result):
             user, item, rating = self.columns
             if rating in table.names:
                 return Long(user, item, rating)
-            return find_layout(
-                table, [user, item, *(n for n in table.names if n not in (user, item))], "long", True
-            )
+            others = (name for name in table.names if name not in (user, item))
+            return find_layout(table, [user, item, *others], "long", in_order=True)
         return find_layout(table, table.names, "long" if len(table.names) == 2 < len(self.catalog) else None)
 
     def predictions(self, data: Table) -> Iterator[pl.DataFrame]:
         layout = self.layout_of(data)
-        user, item = (layout.user, layout.item) if isinstance(layout, Long) else ("user", "item")
-        for judged in self.judged(data, replace(layout, rating=None) if isinstance(layout, Long) else layout):
+        user, item = "user", "item"
+        if isinstance(layout, Long):
+            user, item, layout = layout.user, layout.item, replace(layout, rating=None)
+        for judged in self.judged(data, layout):
             pairs = pl.DataFrame({user: judged.entries.users.series(), item: judged.entries.items.series()})
             yield append_columns(pairs, {"probability": judged.chances})
 
@@ -161,7 +162,8 @@ class RecommenderFit(Result):
             if len(batch) * len(piece.users) >= _PAIRS_AT_ONCE:
                 yield from self._with_chances(batch, table.pieces.threads)
                 batch = []
-        yield from self._with_chances(batch, table.pieces.threads) if batch else ()
+        if batch:
+            yield from self._with_chances(batch, table.pieces.threads)
         for noun, known in zip(("user", "item"), n_known.tolist(), strict=True):
             if n_pairs > 1 and not known:
                 note(
@@ -172,10 +174,8 @@ class RecommenderFit(Result):
                 note(f"Taken as new, because never seen in training as written: the {noun} of {pairs}.")
 
     def _with_chances(self, batch: list[Judged], threads: int) -> Iterator[Judged]:
-        users, items = (
-            np.concatenate([one.users for one in batch]),
-            np.concatenate([one.items for one in batch]),
-        )
+        users = np.concatenate([one.users for one in batch])
+        items = np.concatenate([one.items for one in batch])
         parts = np.array_split(users.argsort(), 1 + len(users) // _PAIRS_A_THREAD)
         chances = np.empty(len(users))
         found = Memory(parts, threads).gather(
@@ -183,9 +183,8 @@ class RecommenderFit(Result):
         )
         for rows, own in zip(parts, found, strict=True):
             chances[rows] = own
-        for one, own in zip(
-            batch, np.split(chances, np.cumsum([len(one.users) for one in batch])), strict=False
-        ):
+        ends = np.cumsum([len(one.users) for one in batch])
+        for one, own in zip(batch, np.split(chances, ends[:-1]), strict=True):
             yield one._replace(chances=own)
 
     @cached_property
