@@ -1,17 +1,18 @@
 """K-medoids for Python users."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import ClusterMixin, TransformerMixin
 
 from halfseen.arrays import Floats, Ints
 from halfseen.data.frames import as_piece, as_table, as_weights, in_library
 from halfseen.data.items import ID_NAME, Selection
 from halfseen.data.sources import Memory
-from halfseen.data.table import Table
+from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError
 from halfseen.families.clusters.fit import fit_clusters
 from halfseen.families.clusters.result import MAX_ITER, SAMPLE_SIZE, ClusterFit, Plan
@@ -79,7 +80,7 @@ class KMedoids(ClusterMixin, TransformerMixin, Estimator[ClusterFit]):  # type: 
         plan, table = self._plan(), self._training_table(X, sample_weight)
         numeric = Selection.of(self.numeric, None).categorical
         selection = Selection.of(self.categorical, None)
-        if plan.metric in ("auto", "gower") and plan.method != "means":
+        if plan.metric in ("auto", "gower") and not plan.is_means:
             declared = [name for name in _declared_categories(X) if name not in numeric]
             selection = replace(selection, categorical=[*selection.categorical, *declared])
         may_be_fewer = plan.n_clusters == _USUAL_CLUSTERS and plan.init is None
@@ -154,7 +155,7 @@ class KMedoids(ClusterMixin, TransformerMixin, Estimator[ClusterFit]):  # type: 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         return np.array([f"kmedoids{k}" for k in range(self._fitted().plan.n_clusters)], dtype=object)
 
-    def _per_row(self, X: Any, pick: Any) -> Any:
+    def _per_row(self, X: Any, pick: Callable[[Piece, Floats], NDArray[Any]]) -> NDArray[Any]:
         return np.concatenate(list(self._fitted().measurements(self._new_rows(X), pick)))
 
     def _plan(self) -> Plan:

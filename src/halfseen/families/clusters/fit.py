@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halfseen.arrays import Ints
 from halfseen.data.items import Selection
@@ -21,11 +23,14 @@ _MOST_RECORDED_ROWS = 1000
 _MOST_SORTED_ROWS = 1000  # ties are common in small tables, and the order of the rows should not settle them
 _REORDERINGS = 5
 
+Centres = NDArray[Any]
+"""The medoids' rows in the table, or the means as clusters × quantities."""
+
 
 @dataclass(frozen=True)
 class _Found:
-    trail: list[Any]
-    """The centres at the start and after each iteration: rows of the table, or means."""
+    trail: list[Centres]
+    """At the start and after each iteration."""
     n_iter: int
     converged: bool
     searched: Space
@@ -35,7 +40,7 @@ def fit_clusters(
     table: Table, selection: Selection, plan: Plan, numeric: Sequence[str] = (), may_be_fewer: bool = False
 ) -> ClusterFit:
     """`may_be_fewer` lets the number of clusters give way where equal rows leave too few for it."""
-    rng, is_means = np.random.default_rng(plan.seed), plan.method == "means"
+    rng, is_means = np.random.default_rng(plan.seed), plan.is_means
     rows = Rows.of(table, "euclidean" if is_means else plan.metric, selection, numeric)
     distinct, positions = rows.space.collapsed()
     usable = np.flatnonzero(rows.is_answered[distinct.rows] & (distinct.weights > 0))
@@ -49,7 +54,7 @@ def fit_clusters(
     trail = found.trail if plan.init is not None else _largest_first(found)
     centres = _targets(trail[-1])
     labels, distances = distinct.nearest(centres)
-    losses = space.weights * distances[usable] ** (2 if is_means else 1)
+    losses = space.weights * plan.losses(distances[usable])
     ruler, numbers = (rows.ruler, trail[-1]) if is_means else rows.centred_on(trail[-1])
     searched, searched_labels = found.searched, labels[positions[found.searched.rows]]
     fit = ClusterFit(
@@ -64,7 +69,7 @@ def fit_clusters(
         distance_sums=totals(labels[usable], losses, k),
         n_unanswered=float(rows.space.weights[~rows.is_answered].sum()),
         n_distinct=len(space),
-        steps=tuple(_steps(rows.space, searched, trail)),
+        steps=tuple(_steps(rows.space, searched, trail, plan)),
         n_iter=found.n_iter,
         converged=found.converged,
         silhouette=quality.silhouette(searched, searched_labels, k, searched is space, rng),
@@ -119,7 +124,8 @@ def _find_medoids(space: Space, start: Ints | None, plan: Plan, rng: np.random.G
 
 
 def _find_means(rows: Rows, space: Space, start: Ints | None, plan: Plan, rng: np.random.Generator) -> _Found:
-    for position, column in np.argwhere(np.isnan(rows.numbers)[space.rows])[:1].tolist():
+    if len(blanks := np.argwhere(np.isnan(rows.numbers)[space.rows])):
+        position, column = blanks[0]
         raise InputError(
             f"Row {space.rows[position] + 1:,}, column {rows.ruler.names[column]!r}: k-means cannot use a blank "
             "(NaN). Use the method swap, which can."
@@ -135,8 +141,8 @@ def _find_means(rows: Rows, space: Space, start: Ints | None, plan: Plan, rng: n
     return _Found(trail, n_iter, converged, shown)
 
 
-def _follow(steps: Iterator[tuple[Any, bool]], max_iter: int) -> tuple[list[Any], bool]:
-    trail: list[Any] = []
+def _follow(steps: Iterator[tuple[Centres, bool]], max_iter: int) -> tuple[list[Centres], bool]:
+    trail = []
     while True:
         centres, converged = next(steps)
         trail.append(centres)
@@ -144,11 +150,11 @@ def _follow(steps: Iterator[tuple[Any, bool]], max_iter: int) -> tuple[list[Any]
             return trail, bool(converged)
 
 
-def _targets(centres: Any) -> Ints | Cells:
+def _targets(centres: Centres) -> Ints | Cells:
     return centres if centres.ndim == 1 else Cells(centres, np.empty((len(centres), 0), np.uint64))
 
 
-def _largest_first(found: _Found) -> list[Any]:
+def _largest_first(found: _Found) -> list[Centres]:
     """Ties go to the lowest cluster, so a new order can change the sizes, and is tried again."""
     space, last = found.searched, found.trail[-1]
     order = np.arange(len(last))
@@ -161,14 +167,13 @@ def _largest_first(found: _Found) -> list[Any]:
     return [centres[order] for centres in found.trail]
 
 
-def _steps(whole: Space, searched: Space, trail: Sequence[Any]) -> Iterator[Step]:
+def _steps(whole: Space, searched: Space, trail: Sequence[Centres], plan: Plan) -> Iterator[Step]:
     assignment = None
     for centres in trail:
-        is_means, (_, distances) = centres.ndim == 2, searched.nearest(_targets(centres))
-        inertia = float((searched.weights * distances ** (2 if is_means else 1)).sum())
-        yield Step(
-            inertia, None if is_means else tuple(centres.tolist()), centres if is_means else None, assignment
-        )
+        _, distances = searched.nearest(_targets(centres))
+        inertia = float((searched.weights * plan.losses(distances)).sum())
+        medoids = None if plan.is_means else tuple(centres.tolist())
+        yield Step(inertia, medoids, centres if plan.is_means else None, assignment)
         if len(whole) <= _MOST_RECORDED_ROWS:
             assignment = whole.nearest(_targets(centres))[0].astype(np.int16)
 
@@ -176,9 +181,7 @@ def _steps(whole: Space, searched: Space, trail: Sequence[Any]) -> Iterator[Step
 def _names(table: Table, id_columns: Sequence[str], medoids: Ints) -> tuple[str | None, ...] | None:
     if not id_columns:
         return None
-    found = dict(
-        pair for pairs in table.pieces.gather(partial(_cells_at, id_columns[0], medoids)) for pair in pairs
-    )
+    found = dict(chain.from_iterable(table.pieces.gather(partial(_cells_at, id_columns[0], medoids))))
     return tuple(found[row] for row in medoids.tolist())
 
 

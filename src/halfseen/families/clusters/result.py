@@ -52,13 +52,21 @@ class Plan:
             check_number("n_init (--starts)", self.starts, 1, MOST_STARTS, whole=True)
         check_choice("method (--method)", self.method, METHODS)
         check_choice("metric (--metric)", self.metric, METRICS)
-        if self.method == "means" and self.metric not in ("auto", "euclidean"):
+        if self.is_means and self.metric not in ("auto", "euclidean"):
             raise InputError(f"K-means is Euclidean. For {self.metric} distance, use the method swap.")
         if self.init is not None and len(self.init) != self.n_clusters:
             raise InputError(
                 f"init (--init) names {counted(len(self.init), 'row')}. Give one for each of "
                 f"{counted(self.n_clusters, 'cluster')}."
             )
+
+    @property
+    def is_means(self) -> bool:
+        return self.method == "means"
+
+    def losses(self, distances: Floats) -> Floats:
+        """What the method makes least."""
+        return distances**2 if self.is_means else distances
 
 
 @dataclass(frozen=True)
@@ -136,7 +144,7 @@ class ClusterFit(Result):
 
     @property
     def is_sampled(self) -> bool:
-        return self.plan.method != "means" and self.n_distinct > self.plan.sample_size
+        return not self.plan.is_means and self.n_distinct > self.plan.sample_size
 
     def sampling_in_words(self) -> str:
         return (
@@ -170,11 +178,11 @@ class ClusterFit(Result):
         }
 
     def history(self) -> pl.DataFrame:
-        columns: dict[str, list[Any]] = {
-            name: [None if value is None else np.asarray(value).tolist() for value in values]
-            for name in ("assignment", "medoids", "means", "inertia")
-            if (values := [getattr(step, name) for step in self.steps])[-1] is not None
-        }
+        columns = {}
+        for name in ("assignment", "medoids", "means", "inertia"):
+            values = [getattr(step, name) for step in self.steps]
+            if values[-1] is not None:
+                columns[name] = [None if value is None else np.asarray(value).tolist() for value in values]
         return pl.DataFrame(columns)
 
     def measurements(self, table: Table, use: Callable[[Piece, Floats], Outcome]) -> Iterator[Outcome]:
@@ -224,8 +232,7 @@ class ClusterFit(Result):
         _, least = closest(distances)
         weights = ~np.isnan(least) * (1.0 if piece.weights is None else piece.weights)
         least = np.nan_to_num(least)
-        loss = least**2 if self.plan.method == "means" else least
-        return np.array([(weights * loss).sum(), (weights * least).sum(), weights.sum()])
+        return np.array([(weights * self.plan.losses(least)).sum(), (weights * least).sum(), weights.sum()])
 
 
 def note_unanswered(n_rows: float) -> None:
