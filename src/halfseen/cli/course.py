@@ -68,16 +68,15 @@ def classify(
         check_outputs([model_file], [data])
         check_number("--training-iterations", training_iterations, 0, whole=True)
         settings = Settings(training_iterations, tol=None, accelerate=False)
-        _train(open_svmlight(data), settings, independent_mode or "independent", latent_states).save(
-            model_file
-        )
+        fit = _train(open_svmlight(data), settings, independent_mode or "independent", latent_states)
+        fit.save(model_file)
     elif predictions_file is None:
         raise InputError("--mode test needs --predictions-file.")
     else:
         check_outputs([predictions_file], [data, model_file])
         labels = _predict(model_file, data, independent_mode)
         with whole_file(predictions_file) as scratch:
-            scratch.write_bytes(f"{labels.str.join(chr(10))[0]}\n".encode())
+            scratch.write_bytes((labels.str.join("\n")[0] + "\n").encode())
 
 
 def accuracy(data: str, predictions: str, /) -> None:

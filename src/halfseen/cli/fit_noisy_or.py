@@ -3,6 +3,7 @@ from pathlib import Path
 from halfseen.cli.options import Codes, ColumnFlags, Data, EMFlags, ReadFlags, Unlabelled, unlabelled_code
 from halfseen.cli.output import FitOutputFlags
 from halfseen.data.coding import free_name
+from halfseen.data.files import EXAMPLE_PREFIX
 from halfseen.data.sparse_files import LABEL, in_one_spelling, open_svmlight, written_labels
 from halfseen.data.table import Table
 from halfseen.errors import InputError
@@ -67,7 +68,7 @@ def _open(
         table = columns.open(data, read)
         name = free_name(OUTCOME, table.names)
         return with_outcome_file(table, target_file, name, read.encoding), name
-    if columns != ColumnFlags() or data.startswith("example:"):
+    if columns != ColumnFlags() or data.startswith(EXAMPLE_PREFIX):
         raise InputError(_NO_TARGET)
     features = open_svmlight(data, read.encoding, read.threads, _NO_TARGET)
     return in_one_spelling(features, written_labels(features)), LABEL

@@ -126,10 +126,11 @@ class ItemFlags:
     """Take each value of these columns as a category, though they look like IDs, counts or measurements."""
 
     def bins(self) -> dict[str, int]:
-        counted = {entry: re.fullmatch(r"(.+)=(\d{1,9})", entry) for entry in self.bin}
-        return dict(
-            (match[1], int(match[2])) if match else (name, DEFAULT_BINS) for name, match in counted.items()
-        )
+        bins = {}
+        for entry in self.bin:
+            match = re.fullmatch(r"(.+)=(\d{1,9})", entry)
+            bins[match[1] if match else entry] = int(match[2]) if match else DEFAULT_BINS
+        return bins
 
 
 @Parameter(name="*", group="Fitting")

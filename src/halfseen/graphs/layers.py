@@ -32,9 +32,8 @@ class Layers:
 
 def layered(n_nodes: int, edges: Sequence[Pair]) -> Layers:
     """Every edge goes to a later layer."""
-    depths = (
-        _closest(n_nodes, dict.fromkeys(edges, 1.0), dict.fromkeys(edges, 1.0)).round().astype(int).tolist()
-    )
+    ones = dict.fromkeys(edges, 1.0)
+    depths = _closest(n_nodes, ones, ones).round().astype(int).tolist()
     routes = []
     for start, end in edges:
         between = range(depths[start] + 1, depths[end])

@@ -83,7 +83,8 @@ def _geometry(layers: Layers, boxes: Floats) -> tuple[Floats, list[Floats], tupl
     sizes = np.zeros((sum(map(len, layers.rows)), 2))
     sizes[: layers.n_nodes] = boxes
     x = positions(layers, (sizes[:, 0] + np.where(sizes[:, 0], _BETWEEN_BOXES, _BETWEEN_EDGES)).tolist())
-    exits, entries = _ports(layers, x, sizes[:, 0])
+    exits = _ports(layers.steps(), x, sizes[:, 0])
+    entries = _ports([(end, start) for start, end in layers.steps()], x, sizes[:, 0])
     slant = np.zeros(len(x))
     for start, end in layers.steps():
         slant[start] = max(slant[start], abs(x[end] - x[start]))
@@ -103,22 +104,17 @@ def _geometry(layers: Layers, boxes: Floats) -> tuple[Floats, list[Floats], tupl
     return np.column_stack([x, y]), curves, ((x + sizes[:, 0] / 2).max(), (y + reach).max())
 
 
-def _ports(layers: Layers, x: Floats, widths: Floats) -> list[dict[tuple[int, int], float]]:
-    """Where edges leave and enter a box: side by side, in the order of their other ends."""
-    sides = []
-    for steps in (layers.steps(), [step[::-1] for step in layers.steps()]):
-        others = defaultdict(list)
-        for place, other in sorted(steps, key=lambda step: x[step[1]]):
-            others[place].append(other)
-        sides.append(
-            {
-                (place, other): x[place]
-                + (rank - (len(ends) - 1) / 2) * min(_BETWEEN_PORTS, 0.8 * widths[place] / len(ends))
-                for place, ends in others.items()
-                for rank, other in enumerate(ends)
-            }
-        )
-    return sides
+def _ports(steps: list[tuple[int, int]], x: Floats, widths: Floats) -> dict[tuple[int, int], float]:
+    """Where each step meets the first of its two places: side by side, in the order of their other ends."""
+    others = defaultdict(list)
+    for place, other in sorted(steps, key=lambda step: x[step[1]]):
+        others[place].append(other)
+    ports = {}
+    for place, ends in others.items():
+        apart = min(_BETWEEN_PORTS, 0.8 * widths[place] / len(ends))
+        for rank, other in enumerate(ends):
+            ports[place, other] = x[place] + (rank - (len(ends) - 1) / 2) * apart
+    return ports
 
 
 def _curve(xs: list[float], tops: Floats, bottoms: Floats) -> Floats:

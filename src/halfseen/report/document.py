@@ -66,6 +66,11 @@ class Document:
     def on_page(self) -> list[Part]:
         return [part for part in self.parts if not (isinstance(part, Grid) and part.export_only)]
 
+    def in_summary(self) -> list[Text | Grid]:
+        """What a terminal and a notebook show."""
+        parts = (part for part in self.on_page() if not isinstance(part, Plot))
+        return [part for part in parts if not (isinstance(part, Grid) and part.page_only)]
+
 
 def format_cell(value: object, specification: str | None = None) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):

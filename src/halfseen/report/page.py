@@ -29,11 +29,6 @@ def write_page(document: Document, path: PathLike) -> None:
 
 
 def as_notebook_html(document: Document) -> str:
-    parts = [
-        part
-        for part in document.on_page()
-        if not (isinstance(part, Plot) or getattr(part, "page_only", False))
-    ]
     return _templates.get_template("parts.html").render(
-        title=document.title, parts=parts, most_rows=_MOST_NOTEBOOK_ROWS
+        title=document.title, parts=document.in_summary(), most_rows=_MOST_NOTEBOOK_ROWS
     )

@@ -14,10 +14,10 @@ _MOST_CELL_WIDTH = 60
 
 def as_text(document: Document) -> str:
     parts = [printable(document.title)]
-    for part in document.on_page():
+    for part in document.in_summary():
         if isinstance(part, Text):
             parts.append(_paragraph(f"Warning: {part.text}" if part.is_warning else part.text))
-        elif isinstance(part, Grid) and not part.page_only:
+        else:
             parts.append(_grid(part))
     return "\n\n".join(parts)
 
