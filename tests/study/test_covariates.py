@@ -102,6 +102,13 @@ def test_rows_without_a_covariate_are_counted(sample, caplog):
     assert_allclose(model.predict_proba(X, holed)[:30], marginal.predict_proba(X)[:30], atol=1e-9)
 
 
+def test_shares_are_predicted_from_a_list_of_categories(sample):
+    X, Z, _ = sample
+    regions = Z["region"].to_list()
+    model = hs.LatentClass(2, n_init=2).fit(X, covariates=regions)
+    assert_allclose(model.predict_shares(regions[:3]), model.predict_shares(np.array(regions))[:3])
+
+
 def test_predictions_use_the_covariates(sample):
     X, Z, _ = sample
     model = hs.LatentClass(2).fit(X, covariates=Z)

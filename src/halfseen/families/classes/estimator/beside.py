@@ -47,19 +47,14 @@ class Beside:
     def roles(self, steps: int = 1) -> Roles:
         if shadowed := [name for name in self._columns if name in self._own]:
             note(f"Not taken as items, since they are also passed beside X: {listing(shadowed)}.")
-        weights, strata, cluster = (self._names.get(role, [None])[0] for role in _DESIGN)
+        weights, strata, cluster = (self._names[role][0] if role in self._names else None for role in _DESIGN)
         return Roles(
             self._names.get("covariates", ()), self._names.get("distal", ()), weights, strata, cluster, steps
         )
 
-    def _add(self, role: str, values: Any, covariates: Sequence[str] | None) -> list[Any]:
-        listed = [values] if isinstance(values, str) else values if isinstance(values, list | tuple) else None
-        if (
-            listed is not None
-            and all(isinstance(name, str) for name in listed)
-            and (isinstance(values, str) or len(listed) != len(self._X) or set(listed) <= set(self._own))
-        ):
-            names = list(listed)
+    def _add(self, role: str, values: Any, covariates: Sequence[str] | None) -> list[str]:
+        if self._are_names(values):
+            names = [values] if isinstance(values, str) else list(values)
             if lacking := [name for name in names if name not in self._own]:
                 raise InputError(
                     f"{role} names {listing(lacking, 3)}, but X has no such column, nor as many rows."
@@ -72,6 +67,12 @@ class Beside:
             raise InputError(f"{role} must be one column, not {len(names)}.")
         self.categorical += declared
         return names
+
+    def _are_names(self, values: Any) -> bool:
+        """A list of texts is data if there is no X, or if it has one for each row and not all are X's columns."""
+        if isinstance(values, list | tuple) and all(isinstance(value, str) for value in values):
+            return self._X is not None and (len(values) != len(self._X) or set(values) <= set(self._own))
+        return isinstance(values, str)
 
     def _add_data(self, role: str, values: Any, known: Sequence[str] | None) -> tuple[list[str], list[str]]:
         labelled = _labelled_columns(role, values)
