@@ -118,9 +118,8 @@ def begin(settings: Settings, first_pass: Callable[[], Sequence[Floats]]) -> tup
 
 def _signature(array: Floats) -> tuple[float, float]:
     values = np.nan_to_num(np.ravel(array), posinf=0, neginf=0)
-    return float(values @ np.random.default_rng(0).standard_normal(len(values))), float(
-        np.linalg.norm(values)
-    )
+    direction = np.random.default_rng(0).standard_normal(len(values))
+    return float(values @ direction), float(np.linalg.norm(values))
 
 
 def _read(path: PathLike) -> list[Stage]:

@@ -90,7 +90,8 @@ def climb(
             leaving = converged | (runs.passes >= settings.max_iter)
             if rival is not None and settings.tol is not None:
                 runs.rival = max(runs.rival, runs.point.objective.max())
-                leaving |= runs.rival > -np.inf and runs.beaten_by(runs.rival)
+                if runs.rival > -np.inf:
+                    leaving |= runs.beaten_by(runs.rival)
             if teams is not None:
                 np.maximum.at(runs.leaders, teams[runs.indices], runs.point.objective)
                 leaving |= runs.beaten_by(runs.leaders[teams[runs.indices]])
@@ -128,9 +129,8 @@ class _Runs(Generic[Block]):
             state[f"run {index}"] = np.concatenate(
                 [[run.objective, run.converged], run.params, run.counts, run.history]
             )
-        return state | {
-            f"note {i}": note for i, note in enumerate(self.watcher.notes() if self.watcher else ())
-        }
+        notes = self.watcher.notes() if self.watcher else ()
+        return state | {f"note {i}": note for i, note in enumerate(notes)}
 
     def resume(self, state: checkpoint.State) -> None:
         self.point = Point(*(state[name] for name in Point.__slots__))
@@ -151,7 +151,8 @@ class _Runs(Generic[Block]):
         self.point = self._record(self._guarded_step(before) if is_guarded else self._step(before))
         has_room = self.passes + _LEAP_PASSES - 1 <= self.settings.max_iter
         if self.settings.accelerate and has_room and not is_guarded:
-            self.point = self._record(self._leap(before, self._record(self.point)))
+            self._record(self.point)  # for the leap's first pass, after which the runs have not moved yet
+            self.point = self._record(self._leap(before, self.point))
         if self.settings.tol is not None:
             with np.errstate(invalid="ignore"):  # a start may be impossible, at minus infinity
                 self.earlier_gain, self.gain = self.gain, np.fmax(self.point.objective - before.objective, 0)
@@ -179,9 +180,8 @@ class _Runs(Generic[Block]):
             index = int(self.indices[run])
             history = self.histories[: self.passes + 1, index].copy()
             params, counts = point.params[run].copy(), point.counts[run].copy()
-            self.finished[index] = Run(
-                params, counts, float(point.objective[run]), history, bool(converged[run])
-            )
+            objective = float(point.objective[run])
+            self.finished[index] = Run(params, counts, objective, history, bool(converged[run]))
         stay = ~leaving
         self.point, self.indices, self.reach = point[stay], self.indices[stay], self.reach[stay]
         self.gain, self.earlier_gain = self.gain[stay], self.earlier_gain[stay]

@@ -12,7 +12,7 @@ from halfseen.em import checkpoint, progress
 from halfseen.em.climb import SAME_OPTIMUM, Run, climb, evaluate, first_pass
 from halfseen.em.contract import Model, Watcher
 from halfseen.em.settings import Settings
-from halfseen.errors import InputError
+from halfseen.errors import InputError, counted, note
 
 BUDGET = 4e9
 """In the units of `Model.work`."""
@@ -54,6 +54,10 @@ class Record:
     @property
     def n_iter(self) -> int:
         return len(self.history) - 1
+
+    def note_if_unconverged(self, subject: str = "The fit") -> None:
+        if self.settings.tol is not None and not self.converged:
+            note(f"{subject} had not converged after {counted(self.n_iter, 'iteration')}. Raise max_iter.")
 
 
 def search(
@@ -150,10 +154,8 @@ class _Search(Generic[Block]):
     def finish(self) -> tuple[Run, Record]:
         is_open = self.settings.starts is None and self.settings.tol is not None
         ending = self._until_replicated() if is_open else self._as_many_as_asked()
-        best, starts = self.best, len(self.start_objectives)
-        return best, Record(
-            self.settings, best.history, best.converged, starts, self._reached(), self.shakes, ending
-        )
+        best, effort = self.best, (len(self.start_objectives), self._reached(), self.shakes, ending)
+        return best, Record(self.settings, best.history, best.converged, *effort)
 
     def _until_replicated(self) -> Ending:
         while True:

@@ -15,6 +15,11 @@ def edges_of(sizes: Ints | Sequence[int]) -> Ints:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
+def totals(cells: Floats, edges: Ints) -> Floats:
+    """For each cell, the sum over its distribution."""
+    return np.add.reduceat(cells, edges[:-1], axis=-1).repeat(np.diff(edges), axis=-1)
+
+
 def check(name: str, params: Floats, edges: Ints, rounding: float = 1e-6) -> None:
     is_valid = (
         params.size and params.shape[-1] == edges[-1] and ((params >= 0) & (params <= 1 + rounding)).all()

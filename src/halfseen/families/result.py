@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import polars as pl
 
+from halfseen.arrays import Floats
 from halfseen.data.coding import Coding
 from halfseen.data.files import open_table
 from halfseen.em.search import Record
@@ -94,3 +96,11 @@ def reading_for(coding: Coding, reading: Reading) -> Reading:
     numeric = (*reading.numeric, *(name for name in items if name not in known))
     missing = (*coding.missing, *reading.missing)
     return replace(reading, known=known, numeric=numeric, columns=tuple(items), missing=missing)
+
+
+def summed_scores(totals: Iterator[Floats], origin: str, needed: str) -> list[float]:
+    """The pieces' totals added up. The first is the weight of the rows that have what is `needed`."""
+    sums = np.sum(list(totals), axis=0)
+    if not sums[0]:
+        raise InputError(f"There is nothing to score: no row of {origin} has {needed}.")
+    return sums.tolist()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +16,14 @@ from halfseen.em.contract import Model
 from halfseen.em.search import finish_slow_climb, search
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, note
-from halfseen.families.classes.analysis.estimate import Estimate, model_for
+from halfseen.families.classes.analysis.estimate import Estimate, model_for, plain_part
 from halfseen.families.classes.analysis.third_step import Assignment
 from halfseen.families.classes.comparison import Comparison, unidentified_error
 from halfseen.families.classes.covariates.membership import Membership
 from halfseen.families.classes.identification import is_identified
 from halfseen.families.classes.model import Classes
 from halfseen.families.classes.result import ClassFit
+from halfseen.families.classes.survey.cases import Cases
 from halfseen.families.classes.survey.prepared import Survey
 
 MOST_CLASSES = 200
@@ -84,23 +85,21 @@ def fit_quietly(
     """Without the note on identification, which a comparison gives in its table."""
     check_number("smoothing (--smoothing)", smoothing, 0, 1e12)
     model = model_for(survey, _checked(n_classes), smoothing, textbook=not settings.accelerate)
-    classes, patterns = model if isinstance(model, Classes) else model.classes, survey.patterns
+    classes, patterns = plain_part(model), survey.patterns
     start = None if init is None else _starting_values(init, classes, survey)
     if start is not None and not isinstance(model, Classes):
         start = model.widened(start[np.newaxis])[0]
     blocks: Source[Any] = patterns.blocks if model is classes else survey.fitted
+    driven: Model[Any] = model
     with progress.stage(f"K = {n_classes}"):
-        run, record = search(cast(Model[Any], model), blocks, settings, start)
+        run, record = search(driven, blocks, settings, start)
         estimate = Estimate.reached(model, run)
         doubt = _doubt(estimate, blocks) / patterns.n_rows
         if run.objective < -_LARGE_OBJECTIVE and doubt > _SLOW_DOUBT * _entropies(estimate.shares):
-            run, record = finish_slow_climb(cast(Model[Any], model), blocks, run, record)
+            run, record = finish_slow_climb(driven, blocks, run, record)
             estimate = Estimate.reached(model, run)
             doubt = _doubt(estimate, blocks) / patterns.n_rows
-    if settings.tol is not None and not record.converged:
-        note(
-            f"K = {n_classes} had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter."
-        )
+    record.note_if_unconverged(f"K = {n_classes}")
     if init is None:
         estimate = estimate.reordered(np.argsort(-estimate.shares, kind="stable"))
     return ClassFit(
@@ -147,8 +146,8 @@ def _doubt(estimate: Estimate, blocks: Source[Any]) -> float:
     return blocks.sum(partial(_doubt_in, estimate)) if estimate.n_classes > 1 else 0.0
 
 
-def _doubt_in(estimate: Estimate, rows: Any) -> float:
-    return float((_entropies(estimate.infer(rows)[0]) * rows.weights[0, : rows.n_rows]).sum())
+def _doubt_in(estimate: Estimate, rows: Cases) -> float:
+    return float((_entropies(estimate.infer(rows)[0]) * rows.w).sum())
 
 
 def _entropies(probs: Floats) -> Floats:
@@ -161,7 +160,8 @@ def _starting_values(init: Init, model: Classes, survey: Survey) -> Floats:
     try:
         shares, tables = init
         if hasattr(tables, "keys"):
-            tables = [{str(name): table for name, table in dict(tables).items()}[item.name] for item in items]
+            by_name = {str(name): table for name, table in dict(tables).items()}
+            tables = [by_name[item.name] for item in items]
         shares, tables = np.asarray(shares, dtype=float), [np.asarray(table, dtype=float) for table in tables]
     except (TypeError, ValueError, KeyError) as error:
         raise InputError(f"init must be (shares, [each item's classes × categories]): {error}") from error

@@ -60,17 +60,9 @@ class Classes(Model[Rows]):
         return self.normalized(weights)
 
     def expect(self, params: Floats, block: Rows) -> Statistics:
-        counts = np.empty_like(params)
+        counts, k, packing = np.empty_like(params), self.n_classes, self.packing
         log_likelihood = sweep(
-            params,
-            self.n_classes,
-            self.packing,
-            block.codes,
-            block.weights,
-            NOTHING,
-            counts,
-            NOTHING,
-            NOTHING,
+            params, k, packing, block.codes, block.weights, NOTHING, counts, NOTHING, NOTHING
         )
         return Statistics(counts, log_likelihood)
 
@@ -78,7 +70,8 @@ class Classes(Model[Rows]):
         if self.textbook and not self.has_one_optimum:
             counts = counts.copy()
             members, answers = self.split(counts)
-            skipped = np.maximum(members[..., np.newaxis] - self._item_totals(answers), 0)
+            answered = simplex.totals(answers, self.packing.first_cells)
+            skipped = np.maximum(members[..., np.newaxis] - answered, 0)
             answers += skipped * self.split(params)[1]
         return simplex.normalize(counts if self.prior is None else counts + self.prior, params, self.edges)
 
@@ -116,15 +109,10 @@ class Classes(Model[Rows]):
     @cached_property
     def _softening(self) -> Floats:
         """Pseudo-counts that pull every class towards the overall rates."""
-        totals = self._item_totals(self.answers)
+        totals = simplex.totals(self.answers, self.packing.first_cells)
         pseudo_rows = np.minimum(_SOFTENING * totals / self.n_classes, _MOST_SOFTENING)
         pulls = pseudo_rows * self.answers / totals
         return np.concatenate([np.full(self.n_classes, pseudo_rows.max()), np.tile(pulls, self.n_classes)])
-
-    def _item_totals(self, cells: Floats) -> Floats:
-        """For each cell, the sum over its item."""
-        first_cells = self.packing.first_cells
-        return np.add.reduceat(cells, first_cells[:-1], axis=-1).repeat(np.diff(first_cells), axis=-1)
 
     def normalized(self, weights: Floats) -> Floats:
         return simplex.normalize(weights, weights, self.edges)

@@ -38,6 +38,14 @@ class Rows:
         octets = padded.reshape(n_groups, padded.shape[1] // WIDTH, WIDTH).swapaxes(0, 1)
         return cls(np.ascontiguousarray(octets), padded_weights, n_rows)
 
+    def __len__(self) -> int:
+        return self.n_rows
+
+    @property
+    def w(self) -> Floats:
+        """The weights without padding."""
+        return self.weights[0, : self.n_rows]
+
     def infer(
         self, params: Floats, n_classes: int, packing: Packing, log_shares: Floats | None = None
     ) -> tuple[Floats, Floats]:
@@ -51,17 +59,8 @@ class Rows:
             row_logs = np.zeros((n_classes, self.weights.shape[1]))
             row_logs[:, : self.n_rows] = log_shares
         posterior, scores = np.empty((n_classes, self.weights.shape[1])), np.empty((1, self.weights.shape[1]))
-        sweep(
-            params[np.newaxis],
-            n_classes,
-            packing,
-            self.codes,
-            self.weights,
-            row_logs,
-            NOTHING,
-            posterior,
-            scores,
-        )
+        run = params[np.newaxis]
+        sweep(run, n_classes, packing, self.codes, self.weights, row_logs, NOTHING, posterior, scores)
         return posterior[:, : self.n_rows].T, scores[0, : self.n_rows]
 
     def packed(self) -> Ints:
@@ -87,7 +86,7 @@ def as_patterns(coding: Coding, tallies: Source[Tally]) -> Patterns:
     n_patterns, answered = blocks.sum(_size_of_block).tolist()
     if together := pooled(blocks, _unpadded, n_patterns, n_rows):
         blocks = Memory([Rows.of(*block) for block in together], blocks.threads)
-        n_patterns = blocks.sum(_size_of_block)[0]
+        n_patterns = blocks.sum(len)
     n_unanswered = 0.0 if math.isclose(weight, answered, rel_tol=1e-12) else round(weight - answered, 6)
     return Patterns(packing, blocks, int(n_patterns), answered, n_unanswered)
 
@@ -132,13 +131,12 @@ def _collapse_tally(coding: Coding, packing: Packing, tallied: Tally) -> Rows:
 
 
 def _unpadded(rows: Rows) -> tuple[Ints, Floats]:
-    return rows.packed(), rows.weights[0, : rows.n_rows]
+    return rows.packed(), rows.w
 
 
 def _size_of_tally(tallied: Tally) -> Floats:
-    return np.array(
-        [tallied.n_rows, tallied.n_rows if tallied.weights is None else tallied.weights.sum()], float
-    )
+    weight = tallied.n_rows if tallied.weights is None else tallied.weights.sum()
+    return np.array([tallied.n_rows, weight], float)
 
 
 def _size_of_block(rows: Rows) -> Floats:

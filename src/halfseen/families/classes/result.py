@@ -24,7 +24,7 @@ from halfseen.families.classes.draws import draw_answers
 from halfseen.families.classes.identification import count_parameters, is_identified
 from halfseen.families.classes.patterns import posteriors
 from halfseen.families.classes.survey.design import Sampling
-from halfseen.families.result import Result, reading_for
+from halfseen.families.result import Result, reading_for, summed_scores
 from halfseen.formats.output import PathLike
 from halfseen.formats.tables import Reading
 
@@ -46,10 +46,10 @@ class Inferred(NamedTuple):
         return self.posterior.argmax(axis=1)
 
     def totals(self) -> Floats:
-        """The log-likelihood and the number of the rows that have an answer."""
+        """The number of the rows that have an answer, and their log-likelihood."""
         coded = self.coded
         weights = (coded.codes != BLANK).any(axis=0) * (1.0 if coded.weights is None else coded.weights)
-        return np.array([(weights * np.where(weights > 0, self.scores, 0.0)).sum(), weights.sum()])
+        return np.array([weights.sum(), (weights * np.where(weights > 0, self.scores, 0.0)).sum()])
 
 
 @dataclass(frozen=True)
@@ -231,11 +231,12 @@ class ClassFit(Result):
         return self.inferences(data, self._predictions)
 
     def scores(self, data: Table) -> dict[str, Any]:
-        total, n_rows = _added(self.inferences(data, Inferred.totals), data)
+        n_rows, total = summed_scores(self.inferences(data, Inferred.totals), data.origin, "an answer")
         return {"log_likelihood": total, "mean_log_likelihood": total / n_rows, "n_rows": n_rows}
 
     def exact_criteria(self, data: Table) -> dict[str, float]:
-        return self.criteria(*_added(self.coding.apply(data, self._exact_totals), data))
+        n_rows, total = summed_scores(self.coding.apply(data, self._exact_totals), data.origin, "an answer")
+        return self.criteria(total, n_rows)
 
     def imputations(self, data: Table, probabilities: bool = False) -> Iterator[pl.DataFrame]:
         return self.inferences(data, partial(self._imputed, probabilities))
@@ -257,7 +258,7 @@ class ClassFit(Result):
             frame = self.coding.decode(draw_answers(rng, self.probs, self.first_cells, classes))
             yield append_columns(frame, {"class": self.class_column(classes)}) if with_class else frame
 
-    def class_column(self, classes: Ints) -> Any:
+    def class_column(self, classes: Ints) -> Ints | pl.Series:
         return classes if self.class_names is None else pl.Series(self.class_names).gather(classes)
 
     def _with_floor(
@@ -266,9 +267,8 @@ class ClassFit(Result):
         coded, log_shares, n_lacking = self._with_covariates(piece, coded)
         inferred, n_floored = Inferred(piece, coded, *self.infer(coded.codes, FLOOR, log_shares)), 0
         if inferred.scores.min(initial=0) < math.log(FLOOR) and self.probs.min() < FLOOR:
-            n_floored = int(
-                (inferred.scores > self.infer(coded.codes, 0.0, log_shares)[1] + math.log(2)).sum()
-            )
+            _, exact_scores = self.infer(coded.codes, 0.0, log_shares)
+            n_floored = int((inferred.scores > exact_scores + math.log(2)).sum())
         return use(inferred), n_floored, n_lacking
 
     def _with_covariates(self, piece: Piece, coded: Coded) -> tuple[Coded, Floats | None, int]:
@@ -302,10 +302,3 @@ class ClassFit(Result):
             if certainty is not None:
                 certainty[j, blank] = expected.max(axis=1)
         return self.coding.fill(inferred.piece, codes, certainty)
-
-
-def _added(totals: Iterator[Floats], data: Table) -> tuple[float, float]:
-    log_likelihood, n_rows = np.sum(list(totals), axis=0).tolist()
-    if not n_rows:
-        raise InputError(f"There is nothing to score: no row of {data.origin} has an answer.")
-    return log_likelihood, n_rows

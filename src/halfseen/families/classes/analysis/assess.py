@@ -84,11 +84,8 @@ class Assessor:
 
     def study(self, study: Comparison, requests: Requests) -> Comparison:
         by_k, best = {fit.n_classes: fit for fit in study.fits}, study.best
-        return Comparison(
-            tuple(
-                self.assess(fit, requests, by_k.get(k - 1), is_chosen=fit is best) for k, fit in by_k.items()
-            )
-        )
+        fits = (self.assess(fit, requests, by_k.get(k - 1), is_chosen=fit is best) for k, fit in by_k.items())
+        return Comparison(tuple(fits))
 
     def assess(
         self, fit: ClassFit, requests: Requests, smaller: ClassFit | None = None, is_chosen: bool = True
@@ -125,7 +122,7 @@ class Assessor:
 
     @_one_blas_thread()
     def errors(self, fit: ClassFit, requests: Requests) -> Errors:
-        survey, parameters = self.survey, self._parameters(fit)
+        survey, parameters = self.survey, Parameters(self._estimate(fit), fit.n_rows, fit.smoothing)
         requests.check(survey)
         method = cast(Method, requests.errors or self._usual_method)
         if not (fit.identified or survey.is_regression):
@@ -180,18 +177,16 @@ class Assessor:
             raise InputError(f"Bivariate residuals are beyond the limit with {fit.probs.shape[1]:,} answers.")
         estimate = self._estimate(fit)
         if estimate.slopes is None:
-            return diagnostics.bivariate_residuals(estimate, np.multiply.outer(fit.shares, self._pair_counts))
-        return diagnostics.bivariate_residuals(
-            estimate, self.survey.fitted.sum(partial(diagnostics.pair_priors, estimate))
-        )
+            by_prior = np.multiply.outer(fit.shares, self._pair_counts)
+        else:
+            by_prior = self.survey.fitted.sum(partial(diagnostics.pair_priors, estimate))
+        return diagnostics.bivariate_residuals(estimate, by_prior)
 
     @_one_blas_thread()
     def distal(self, fit: ClassFit) -> tuple[Distal, ...]:
         outcomes = self.survey.outcomes
-        if (
-            not (outcomes and fit.identified)
-            or not (step := self._third_step(fit)).assignment.tells_classes_apart
-        ):
+        step = self._third_step(fit) if outcomes and fit.identified else None
+        if step is None or not step.assignment.tells_classes_apart:
             return ()
         edges = np.cumsum([0, *(len(outcome.levels) for outcome in outcomes)]).tolist()
         return tuple(map(step.distal, outcomes, map(slice, edges, edges[1:])))
@@ -204,11 +199,8 @@ class Assessor:
     def _estimate(self, fit: ClassFit) -> Estimate:
         return Estimate.of(fit, self.survey.patterns.packing)
 
-    def _parameters(self, fit: ClassFit) -> Parameters:
-        return Parameters(self._estimate(fit), fit.n_rows, fit.smoothing)
-
     def _is_within_reach(self, fit: ClassFit, n_classes: int) -> bool:
-        """Of sums over pairs of answers and of this many classes."""
+        """Of sums over pairs of answers and pairs of this many classes: all for errors, and 1 for residuals."""
         n_sums = 8 * _vectors(n_classes) * fit.probs.shape[1] ** 2
         return n_sums <= MOST_PAIR_SUMS and (n_classes == 1 or fit.n_parameters <= MOST_PARAMETERS)
 

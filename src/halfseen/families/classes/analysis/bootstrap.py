@@ -11,7 +11,7 @@ from halfseen.em.settings import Settings
 from halfseen.families.classes.analysis.diagnostics import complete_rows, complete_table, misfit
 from halfseen.families.classes.analysis.errors import coefficient_spread, marked
 from halfseen.families.classes.analysis.estimate import ClassModel, Estimate, model_for
-from halfseen.families.classes.analysis.findings import Errors, Goodness, RatioTest, Spread
+from halfseen.families.classes.analysis.findings import TIE, Errors, Goodness, RatioTest, Spread
 from halfseen.families.classes.analysis.information import Inverse, Parameters, invert, logit_information
 from halfseen.families.classes.analysis.replicates import Batch, in_batches
 from halfseen.families.classes.analysis.resampling import Simulator, gathered, resampled
@@ -22,7 +22,6 @@ from halfseen.families.classes.survey.cases import Cases
 from halfseen.families.classes.survey.prepared import Survey
 
 _PRECISION = 1e-4  # of a replicate's log-likelihood
-_TIE = 1e-3
 _ERRORS, _GOODNESS, _RATIO = range(3)  # each has random numbers of its own
 
 
@@ -42,9 +41,8 @@ def bootstrap_errors(fit: ClassFit, survey: Survey, parameters: Parameters, repl
         ]
 
     cells = rows.n_rows + 8 * parameters.size
-    values, logits = zip(
-        *in_batches(work, replicates, cells, _seed(fit, _ERRORS), survey.threads), strict=True
-    )
+    outcomes = in_batches(work, replicates, cells, _seed(fit, _ERRORS), survey.threads)
+    values, logits = zip(*outcomes, strict=True)
     spread = _spread(fit, survey, parameters, rows, np.array(logits)) if has_coefficients else None
     return marked(parameters, "bootstrap", np.std(values, axis=0, ddof=1), spread, replicates)
 
@@ -64,7 +62,7 @@ def bootstrap_goodness(
 
     cells = starts * (simulator.n_rows + 8 * fit.n_parameters)
     found = np.array(in_batches(work, replicates, cells, _seed(fit, _GOODNESS), survey.threads))
-    exceedances = (found >= np.array([observed.g2, observed.x2]) - _TIE).sum(axis=0)
+    exceedances = (found >= np.array([observed.g2, observed.x2]) - TIE).sum(axis=0)
     p_g2, p_x2 = ((1 + exceedances) / (1 + replicates)).tolist()
     return replace(observed, p_g2=p_g2, p_x2=p_x2, replicates=replicates)
 

@@ -40,12 +40,10 @@ class Answers:
         for part, values in _in_eights(a, b, products):
             square = np.empty((edges[-1], edges[-1], WIDTH))
             for group, left in enumerate(packed):
-                cells = _cells_of_entries(
-                    self.sizes[packing.first_items[group] : packing.first_items[group + 1]]
-                )
-                strip = cells @ _add_up(
-                    left.astype(np.uint32), cells.shape[1], packed, packing, group, values
-                )
+                first_item, stop_item = packing.first_items[group : group + 2]
+                cells = _cells_of_entries(self.sizes[first_item:stop_item])
+                by_entry = _add_up(left.astype(np.uint32), cells.shape[1], packed, packing, group, values)
+                strip = cells @ by_entry
                 first, stop = edges[group : group + 2]
                 square[first:, first:stop], square[first:stop, first:] = strip, strip.swapaxes(0, 1)
             sums[part] = square.transpose(2, 0, 1)[: len(sums[part])]
@@ -56,9 +54,8 @@ class Answers:
         packing = grouped(self.sizes, self._most_entries // max(n_groups, 1))
         packed, sums = pack(self.codes, packing), np.empty((len(a) * len(b), n_groups, sum(self.sizes)))
         for part, values in _in_eights(a, b, np.divmod(np.arange(len(sums)), len(b))):
-            sums[part] = _add_up(groups.astype(np.uint32), n_groups, packed, packing, 0, values).T[
-                : len(sums[part])
-            ]
+            by_lane = _add_up(groups.astype(np.uint32), n_groups, packed, packing, 0, values).T
+            sums[part] = by_lane[: len(sums[part])]
         return sums.reshape(len(a), len(b), *sums.shape[1:])
 
     def by_cells(self, a: Floats, b: Floats) -> Floats:

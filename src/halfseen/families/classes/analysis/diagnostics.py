@@ -30,13 +30,12 @@ def complete_table(blocks: Source[Rows], packing: Packing) -> Rows:
 
 def complete_rows(packing: Packing, rows: Rows) -> Weighted:
     is_complete = codes_of(rows, packing).min(axis=0) > BLANK
-    weights = rows.weights[0, : rows.n_rows]
-    return only(is_complete & (weights > 0), rows.packed(), weights)
+    return only(is_complete & (rows.w > 0), rows.packed(), rows.w)
 
 
 def misfit(estimate: Estimate, table: Rows) -> tuple[float, float]:
     """G² and X². The cells that nobody is in add their expected counts to X², and these are what is left."""
-    observed = table.weights[0, : table.n_rows]
+    observed = table.w
     log_expected = table.infer(estimate.params, estimate.n_classes, estimate.packing)[1]
     log_ratios = np.log(observed / observed.sum()) - log_expected
     with np.errstate(over="ignore"):

@@ -25,6 +25,10 @@ def model_for(survey: Survey, n_classes: int, smoothing: float, textbook: bool =
     return Regression.of(classes, survey.fitted) if survey.is_regression and n_classes > 1 else classes
 
 
+def plain_part(model: ClassModel) -> Classes:
+    return model if isinstance(model, Classes) else model.classes
+
+
 @dataclass(frozen=True)
 class Estimate:
     packing: Packing
@@ -48,8 +52,7 @@ class Estimate:
 
     def start_for(self, model: ClassModel) -> Floats:
         """A little off the boundary, from which EM could not come back."""
-        classes = model if isinstance(model, Classes) else model.classes
-        plain = classes.normalized(self.params[np.newaxis] + _OFF_BOUNDARY)
+        plain = plain_part(model).normalized(self.params[np.newaxis] + _OFF_BOUNDARY)
         if isinstance(model, Classes) or self.slopes is None:
             return plain[0]
         return model.joined(plain, self.slopes)[0]

@@ -11,6 +11,8 @@ from halfseen.errors import InputError, check_number
 from halfseen.families.classes.survey.variables import Variable
 
 Method = Literal["hessian", "sandwich", "scores", "bootstrap"]
+TIE = 1e-3
+"""A replicate's statistic this far below the observed one counts as reaching it: fits are no more precise."""
 
 
 class Wald(NamedTuple):
@@ -58,9 +60,8 @@ class Spread:
         if self.dof is None:
             return Wald(statistic, df, float(chdtrc(df, statistic)))
         left = self.dof - df + 1
-        return Wald(
-            statistic, df, float(fdtrc(df, left, statistic * left / self.dof / df)) if left > 0 else None
-        )
+        p = float(fdtrc(df, left, statistic * left / self.dof / df)) if left > 0 else None
+        return Wald(statistic, df, p)
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,7 @@ class RatioTest:
 
     @property
     def exceedances(self) -> int:
-        """A tie counts, and so does a difference below the precision of the fits."""
-        return int((self.statistics >= self.statistic - 1e-3).sum())
+        return int((self.statistics >= self.statistic - TIE).sum())
 
     @property
     def p(self) -> float:
@@ -136,9 +136,8 @@ class Distal:
     n_rows: float
 
     def __post_init__(self) -> None:
-        if not self.estimates.shape == self.spread.loose.shape[:2] or self.estimates.shape[1] != len(
-            self.variable.levels
-        ):
+        shape = self.estimates.shape
+        if shape != self.spread.loose.shape[:2] or shape[1] != len(self.variable.levels):
             raise InputError(f"The estimates of {self.variable.name!r} do not suit its levels.")
 
     def reordered(self, order: Sequence[int]) -> Self:

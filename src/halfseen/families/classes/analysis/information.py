@@ -16,6 +16,7 @@ import numpy as np
 
 from halfseen.arrays import Bools, Floats, Ints
 from halfseen.data.sources import Source
+from halfseen.em import simplex
 from halfseen.families.classes.analysis.cross_sums import Answers
 from halfseen.families.classes.analysis.estimate import Estimate
 from halfseen.families.classes.survey.cases import Cases
@@ -80,7 +81,7 @@ class Parameters:
         """Classes × (the share, and then the cells): at 0, or at 1 because the others are at 0."""
         shares, probs = self.estimate.shares, self.estimate.probs
         no_share, no_chance = self._is_nothing(shares, 1.0), self._is_nothing(probs, shares[:, np.newaxis])
-        n_left = self._item_totals((~no_chance).astype(float))
+        n_left = simplex.totals((~no_chance).astype(float), self.estimate.packing.first_cells)
         return np.column_stack([no_share | ((~no_share).sum() <= 1), no_chance | (n_left <= 1)])
 
     @cached_property
@@ -128,14 +129,12 @@ class Parameters:
         """The inverse of the observed information."""
         sums = blocks.sum(self._information_sums)
         complete = np.zeros((self.size, self.size))
-        answered = self._item_totals(sums.counts + self.smoothing)
+        answered = simplex.totals(sums.counts + self.smoothing, self.estimate.packing.first_cells)
         for k, own in enumerate(self.slices[:-1]):
             complete[own, own] = self.jacobian(k)[:, self.free[k]] * answered[k, self.free[k], np.newaxis]
-        smoothed = sums.priors.copy()
+        smoothed, shares = sums.priors.copy(), self.estimate.shares[:, np.newaxis]
         pseudo_rows = np.array([self.smoothing * self.estimate.n_classes])
-        smoothed[:, :1, :, :1] += logit_information(
-            self.estimate.shares[:, None], np.ones((1, 1)), pseudo_rows
-        )
+        smoothed[:, :1, :, :1] += logit_information(shares, np.ones((1, 1)), pseudo_rows)
         complete[self.slices[-1], self.slices[-1]] = self.of_others(smoothed)
         unseen = self.assembled(
             partial(_unseen_part, sums.pairs), sums.mixed, self.of_others(sums.posteriors)
@@ -181,10 +180,6 @@ class Parameters:
 
     def _is_nothing(self, probs: Floats, shares: Floats | float) -> Bools:
         return (probs < _BOUNDARY_PROBABILITY) & (probs * shares * self.n_rows < _BOUNDARY_ROWS)
-
-    def _item_totals(self, cells: Floats) -> Floats:
-        totals = np.add.reduceat(cells, self.estimate.packing.first_cells[:-1], axis=1)
-        return totals[:, self.estimate.item_of_cell]
 
 
 class _Sums(NamedTuple):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from halfseen.arrays import Floats, Ints
+from halfseen.arrays import Bools, Floats, Ints
 from halfseen.data.sources import Source, itself
 from halfseen.data.tally import BLANK
 from halfseen.errors import InputError
@@ -22,19 +22,17 @@ MOST_ROWS = 2_000_000
 
 def gathered(blocks: Source[Cases]) -> Cases:
     """A bootstrap shares out replicates among the threads, not rows."""
-    if (n_rows := blocks.sum(_length)) > MOST_ROWS:
+    if (n_rows := blocks.sum(len)) > MOST_ROWS:
         raise InputError(f"A bootstrap is limited to {MOST_ROWS:,} different rows, and there are {n_rows:,}.")
     return Cases.joined(list(blocks.gather(itself)))
 
 
 def resampled(rows: Cases, design: Design | None, rng: np.random.Generator, replicates: int) -> Batch:
     """With replacement. Under a design, n − 1 of each stratum's n units, scaled up (Rao and Wu 1988)."""
-    if design is None:
-        times = _times(rng, rows.counts, rows.groups, 0, replicates)
-    elif design.is_clustered:
+    if design is not None and design.is_clustered:
         times = _times(rng, np.ones(len(design.strata)), design.strata, 1, replicates)[:, rows.groups]
     else:
-        times = _times(rng, rows.counts, rows.groups, 1, replicates)
+        times = _times(rng, rows.counts, rows.groups, 0 if design is None else 1, replicates)
     return _with_weights(rows, times * rows.w)
 
 
@@ -74,7 +72,7 @@ class Simulator:
         return Cases.distinct(pack(as_first, packing), observed.x, observed.w)
 
     @cached_property
-    def _is_answered(self) -> np.ndarray:
+    def _is_answered(self) -> Bools:
         return codes_of(self._kinds, self.estimate.packing) != BLANK
 
     @cached_property
@@ -93,13 +91,10 @@ class Simulator:
         return table, kinds, np.exp(self.estimate.infer(table)[1])
 
     @cached_property
-    def _respondents(self) -> tuple[np.ndarray, Floats, Floats]:
+    def _respondents(self) -> tuple[Bools, Floats, Floats]:
         kinds = np.arange(self._kinds.n_rows).repeat(self._kinds.w.round().astype(np.intp))
-        return (
-            ~self._is_answered[:, kinds],
-            self._kinds.x[:, kinds],
-            self.estimate.priors(self._kinds)[:, kinds],
-        )
+        priors = self.estimate.priors(self._kinds)
+        return ~self._is_answered[:, kinds], self._kinds.x[:, kinds], priors[:, kinds]
 
     def _draw_rows(self, rng: np.random.Generator) -> Cases:
         is_blank, terms, priors = self._respondents
@@ -134,7 +129,3 @@ def _with_weights(rows: Cases, weights: Floats) -> Batch:
     padded = np.zeros((len(weights), rows.weights.shape[1]))
     padded[:, : rows.n_rows] = weights
     return Batch([replace(rows, weights=padded)])
-
-
-def _length(block: Cases) -> int:
-    return block.n_rows

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from halfseen.arrays import Floats
+from halfseen.arrays import Bools, Floats
 from halfseen.data.coding import append_columns
 from halfseen.families.classes.analysis.findings import (
     Distal,
@@ -52,7 +52,7 @@ def coefficient_table(
 ) -> pl.DataFrame:
     """A row for each term in each class after the first, against the first."""
     coef, names, contrasts = membership.coef, membership.terms.names, against_first(fit.n_classes)
-    columns = {
+    columns: dict[str, Any] = {
         "class": _repeated(fit.labels[1:], len(names)),
         "term": names * len(coef),
         "coefficient": coef.ravel(),
@@ -66,17 +66,9 @@ def coefficient_table(
     ]
     is_ratio = np.tile(np.arange(len(names)) > 0, len(coef)) & ~np.isnan(errors)
     odds = [np.where(is_ratio, _odds(logs), np.nan) for logs in (coef.ravel(), low, high)]
-    return _frame(
-        {
-            **columns,
-            "error": errors,
-            "low": low,
-            "high": high,
-            "p": np.array([test.p for test in tests], float),
-        }
-        | dict(zip(("odds ratio", "OR low", "OR high"), odds, strict=True))
-        | {"note": np.where(np.isnan(errors), "boundary", "")}
-    )
+    columns |= {"error": errors, "low": low, "high": high, "p": np.array([test.p for test in tests], float)}
+    columns |= dict(zip(("odds ratio", "OR low", "OR high"), odds, strict=True))
+    return _frame({**columns, "note": np.where(np.isnan(errors), "boundary", "")})
 
 
 def covariate_test_table(fit: ClassFit, membership: Membership, spread: Spread) -> pl.DataFrame:
@@ -92,12 +84,8 @@ def distal_table(fit: ClassFit, outcome: Distal, level: float = LEVEL) -> pl.Dat
     if outcome.variable.categories is None:
         low, high = interval(values, errors, level, fit.dof)
         values = np.where(outcome.spread.loose.any(axis=(1, 2)), np.nan, values)
-        columns = {
-            "error": errors,
-            "low": low,
-            "high": high,
-            "note": np.where(np.isnan(errors), "undetermined", ""),
-        }
+        notes = np.where(np.isnan(errors), "undetermined", "")
+        columns = {"error": errors, "low": low, "high": high, "note": notes}
     else:
         is_boundary = np.abs(values - 0.5) >= 0.5 - 1e-9  # the correction can overshoot
         values = np.where(outcome.spread.loose.any(axis=2).ravel(), np.nan, values.clip(0, 1))
@@ -181,7 +169,7 @@ def _answers(fit: ClassFit) -> pl.DataFrame:
 
 
 def _probabilities(
-    values: Floats, errors: Floats, is_boundary: np.ndarray, level: float, dof: float | None
+    values: Floats, errors: Floats, is_boundary: Bools, level: float, dof: float | None
 ) -> dict[str, Any]:
     low, high = probability_interval(values, errors, level, dof)
     notes = np.where(is_boundary, "boundary", np.where(np.isnan(errors), "undetermined", ""))

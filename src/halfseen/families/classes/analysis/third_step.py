@@ -94,9 +94,8 @@ class ThirdStep:
     def coefficients(self, logits: Floats) -> Spread:
         parameters, chances = self.parameters, self.assignment.chances
         observed, by_log_chance = _added(self.survey.cases, partial(_logit_sums, self.assignment, logits))
-        inverse = invert(
-            parameters.of_others(observed), np.full(observed[1:, :, 0, 0].size, parameters.n_rows)
-        )
+        information = parameters.of_others(observed)
+        inverse = invert(information, np.full(len(information), parameters.n_rows))
         by_chance = by_log_chance[parameters.others].reshape(-1, *chances.shape) / np.maximum(chances, 1e-15)
         influence = partial(_logit_influence, chances, logits, parameters.others, inverse.matrix)
         covariance = self._covariance(influence, np.tensordot(inverse.matrix, by_chance, 1))
@@ -120,9 +119,8 @@ class ThirdStep:
     def _covariance(self, influence: Influence, by_chance: Floats) -> Floats:
         """`by_chance`, estimates × classes × classes, is how the estimates move with the assignments' chances."""
         counts, chances = self.assignment.counts, self.assignment.chances
-        by_count = (by_chance - (by_chance * chances).sum(axis=2, keepdims=True)) / counts.sum(axis=1)[
-            :, None
-        ]
+        centred = by_chance - (by_chance * chances).sum(axis=2, keepdims=True)
+        by_count = centred / counts.sum(axis=1, keepdims=True)
         by_score = np.tensordot(by_count, self._counts_by_score, 2) if self.has_first_step else None
         return variance_of_total(
             self.survey, partial(_influence, self.parameters, influence, by_count, by_score)
@@ -155,13 +153,10 @@ def _count_slopes(parameters: Parameters, block: Cases) -> Floats:
     k, (posterior, _) = estimate.n_classes, estimate.infer(block)
     assigned, weighted = posterior.argmax(axis=0), posterior * block.w
     by_cell = Answers.of(block, estimate.packing).by_groups(assigned, k, weighted, posterior)
-    items = parameters.centred(
-        as_covariance(by_cell).transpose(0, 3, 1, 2).reshape(k, estimate.n_cells, k * k)
-    )
-    shares = np.stack([weighted[:, assigned == s] @ posterior[:, assigned == s].T for s in range(k)], axis=2)
-    return np.vstack([items, as_covariance(shares)[parameters.others].reshape(k - 1, k * k)]).T.reshape(
-        k, k, -1
-    )
+    items = as_covariance(by_cell).transpose(0, 3, 1, 2).reshape(k, estimate.n_cells, k * k)
+    products = [weighted[:, assigned == s] @ posterior[:, assigned == s].T for s in range(k)]
+    shares = as_covariance(np.stack(products, axis=2))[parameters.others].reshape(k - 1, k * k)
+    return np.vstack([parameters.centred(items), shares]).T.reshape(k, k, -1)
 
 
 def _priors_and_posteriors(chances: Floats, logits: Floats, block: Cases, assigned: Ints) -> Floats:

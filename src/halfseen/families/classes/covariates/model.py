@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from halfseen.arrays import Floats
+from halfseen.arrays import Bools, Floats
 from halfseen.data.sources import Source
 from halfseen.em.contract import Model, Statistics
 from halfseen.errors import InputError
@@ -76,7 +76,7 @@ class Regression(Model[Cases]):
         return self.widened(self.classes.start(rng, runs))
 
     def expect(self, params: Floats, block: Cases) -> Statistics:
-        k, n_runs, n_rows = self.n_classes, len(params), block.terms.shape[1]
+        k, packing, n_runs, n_rows = self.n_classes, self.classes.packing, len(params), block.terms.shape[1]
         plain, logits = self._plain(params), np.ascontiguousarray(self.logits(params))
         counts, gradient, log_likelihood = np.empty_like(plain), np.empty_like(logits), np.empty(n_runs)
         sums = np.zeros((n_runs, k, self.n_terms, k, self.n_terms))
@@ -88,22 +88,12 @@ class Regression(Model[Cases]):
             logs, posteriors = scratch[:, : len(plain[runs]) * k]
             expected = log_priors(logits[runs], block.terms, weights, logs, sums[runs])
             log_likelihood[runs] = sweep(
-                plain[runs],
-                k,
-                self.classes.packing,
-                block.codes,
-                weights,
-                logs,
-                counts[runs],
-                posteriors,
-                NOTHING,
+                plain[runs], k, packing, block.codes, weights, logs, counts[runs], posteriors, NOTHING
             )
-            gradient[runs] = (
-                posterior_sums(posteriors, k, block.terms, weights).reshape(expected.shape) - expected
-            )
-        return Statistics(
-            np.hstack([counts, gradient.reshape(n_runs, -1), sums.reshape(n_runs, -1)]), log_likelihood
-        )
+            found = posterior_sums(posteriors, k, block.terms, weights)
+            gradient[runs] = found.reshape(expected.shape) - expected
+        statistics = np.hstack([counts, gradient.reshape(n_runs, -1), sums.reshape(n_runs, -1)])
+        return Statistics(statistics, log_likelihood)
 
     def maximize(self, params: Floats, counts: Floats) -> Floats:
         plain = self._plain(params)
@@ -154,15 +144,14 @@ class Regression(Model[Cases]):
         information = information.reshape(n_runs, k * d, k * d)[:, d:, d:]
         np.einsum("rii->ri", information)[...] += _RIDGE * counts[:, :k].sum(axis=1, keepdims=True) + 1e-300
         step = np.zeros((n_runs, k, d))
-        step[:, 1:] = np.linalg.solve(information, gradient[:, 1:].reshape(n_runs, -1, 1)).reshape(
-            n_runs, -1, d
-        )
+        solution = np.linalg.solve(information, gradient[:, 1:].reshape(n_runs, -1, 1))
+        step[:, 1:] = solution.reshape(n_runs, -1, d)
         widest = np.square(step[:, :, np.newaxis] - step[:, np.newaxis]).sum(axis=3).max(axis=(1, 2))
         reach = self.radius * np.sqrt(widest) + 1e-300
         return step * (np.log1p(reach) / reach)[:, np.newaxis, np.newaxis]
 
     @cached_property
-    def _is_upper(self) -> np.ndarray:
+    def _is_upper(self) -> Bools:
         return ~np.tri(self.n_terms, k=-1, dtype=bool)[:, np.newaxis]
 
 

@@ -98,9 +98,8 @@ class Inference(EMEstimator[ClassFit]):
         if bootstrap is None and (saved := self._saved(X).goodness):
             return saved
         assessor = self._assessor_for(X, columns)
-        found = assessor.goodness(
-            self._fitted(), Requests(bootstrap_fit=bootstrap, replicates=replicates), True
-        )
+        requests = Requests(bootstrap_fit=bootstrap, replicates=replicates)
+        found = assessor.goodness(self._fitted(), requests, is_chosen=True)
         if found is None:
             raise InputError(assessor.why_no_table(self._fitted()))
         return found
@@ -122,9 +121,8 @@ class Inference(EMEstimator[ClassFit]):
     ) -> RatioTest:
         """The bootstrap test of this number of classes against one fewer."""
         requests = Requests(replicates=replicates, replicate_starts=replicate_starts)
-        return self._saved(X).ratio_test or self._assessor_for(X, columns).ratio_test(
-            self._fitted(), requests
-        )
+        saved = self._saved(X).ratio_test
+        return saved or self._assessor_for(X, columns).ratio_test(self._fitted(), requests)
 
     def assess(self, X: Any = None, **options: Any) -> Self:
         """Settle what the summary, the report, the tables and the model file hold.
@@ -156,7 +154,8 @@ class Inference(EMEstimator[ClassFit]):
 
     def _saved(self, X: Any) -> Findings:
         """What must serve where there are no rows."""
-        return (X is None and self._assessor is None and self._fitted().findings) or Findings()
+        has_rows = X is not None or self._assessor is not None
+        return Findings() if has_rows else self._fitted().findings or Findings()
 
     def _assessor_for(self, X: Any, columns: dict[str, Any]) -> Assessor:
         if X is None:
@@ -201,6 +200,5 @@ class Inference(EMEstimator[ClassFit]):
 
 def split_requests(options: dict[str, Any]) -> tuple[Requests, dict[str, Any]]:
     own = options.keys() & Requests.__dataclass_fields__
-    return Requests(**{name: options[name] for name in own}), {
-        n: v for n, v in options.items() if n not in own
-    }
+    others = {name: value for name, value in options.items() if name not in own}
+    return Requests(**{name: options[name] for name in own}), others

@@ -1,13 +1,13 @@
 """Latent classes for Python users."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 
-from halfseen.arrays import Floats
+from halfseen.arrays import Floats, Ints
 from halfseen.data.frames import as_piece, as_table, filled_like, in_library
 from halfseen.data.items import Selection
 from halfseen.data.table import Table
@@ -224,7 +224,7 @@ class LatentClass(Inference):
             return self._new_rows(X, sample_weight)
         return self._new_rows(X, sample_weight, Beside(X, {"covariates": covariates}, fit.covariates).frame())
 
-    def _per_row(self, X: Any, covariates: Any, pick: Any) -> Any:
+    def _per_row(self, X: Any, covariates: Any, pick: Callable[[Inferred], Floats | Ints]) -> Any:
         return np.concatenate(list(self._fitted().inferences(self._rows(X, covariates), pick)))
 
     def _membership(self) -> Membership:
@@ -246,14 +246,14 @@ class LatentClass(Inference):
     def _parameters_of(cls, result: ClassFit) -> dict[str, Any]:
         settings = result.record.settings
         bins = {item.name: len(item.categories) for item in result.coding.items if item.cuts is not None}
-        steps = result.membership.terms.steps if result.membership else 1
-        own = {
+        return {
             "n_classes": result.n_classes,
-            "steps": steps,
+            "n_init": settings.starts or "auto",
             "smoothing": result.smoothing,
+            "steps": result.membership.terms.steps if result.membership else 1,
             "bins": bins or None,
+            **cls._parameters_in(settings),
         }
-        return {**own, "n_init": settings.starts or "auto", **cls._parameters_in(settings)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from halfseen.arrays import Bools
 from halfseen.errors import counted
 from halfseen.families.classes.analysis.findings import Findings
 from halfseen.families.classes.analysis.tables import profile_table
@@ -49,16 +50,11 @@ def describe_study(study: Comparison) -> Document:
         *sections.design_text(best),
         _figures_grid("Comparison", list(study.fits), ks.index(best.n_classes)),
     ]
-    larger = [fit for fit in study.fits if fit.n_classes > best.n_classes]
-    if not larger:
+    if best.n_classes == max(ks):
         parts.append(Text("BIC is lowest at the largest K tried, so try larger ones.", is_warning=True))
+    criteria = partial(sections.draw, "criteria", study)
     parts += [
-        Plot(
-            "comparison",
-            "Information criteria",
-            partial(sections.draw, "criteria", study),
-            "Lower is better.",
-        ),
+        Plot("comparison", "Information criteria", criteria, "Lower is better."),
         *sections.goodness_grid(study.fits),
         *sections.ratio_grid(study.fits),
         *_model_parts(best),
@@ -132,7 +128,7 @@ def _model_parts(fit: ClassFit) -> list[Part]:
     ]
 
 
-def _shown_cells(fit: ClassFit) -> np.ndarray:
+def _shown_cells(fit: ClassFit) -> Bools:
     """Where all items have two answers, the first is one minus the second. Mixed tables read better whole."""
     shown = np.ones(fit.probs.shape[1], dtype=bool)
     if fit.coding.sizes.max() == 2:

@@ -41,27 +41,17 @@ def criteria(study: Comparison) -> Figure:
 def profiles(fit: ClassFit, table: pl.DataFrame) -> Figure:
     """A column of bars for each class and a row for each answer, so that more items only make it longer."""
     probs, items = table[:, 2:].to_numpy(), table["item"].to_numpy()
-    rows = (
-        np.arange(len(table))
-        + 0.5 * np.cumsum(np.append(False, items[1:] != items[:-1])) * table["item"].is_duplicated().any()
-    )
-    figure = new_figure(
-        min(3.5 + 1.3 * fit.n_classes, 9 + 0.3 * fit.n_classes), 0.8 + _ROW_INCHES * (rows[-1] + 1)
-    )
+    gap = 0.5 if table["item"].is_duplicated().any() else 0.0  # between items, where they have several rows
+    rows = np.arange(len(table)) + gap * np.cumsum(np.append(False, items[1:] != items[:-1]))
+    width = min(3.5 + 1.3 * fit.n_classes, 9 + 0.3 * fit.n_classes)
+    figure, font = new_figure(width, 0.8 + _ROW_INCHES * (rows[-1] + 1)), 7 if fit.n_classes > 10 else 9
     axes = figure.subplots()
     for k, (label, share) in enumerate(zip(fit.labels, fit.shares, strict=True)):
         axes.add_collection(_bars(k, rows, np.ones(len(rows)), "#eceef0"))
         axes.add_collection(_bars(k, rows, probs[:, k], COLOURS[k % len(COLOURS)]))
         axes.vlines(k + _BAR_LENGTH * probs @ fit.shares, rows - 0.4, rows + 0.4, color=INK, linewidth=0.7)
         heading = f"{shortened(label, 18 if fit.n_classes < 7 else 10)}\n{share:.1%}"
-        axes.text(
-            k + _BAR_LENGTH / 2,
-            -0.9,
-            heading,
-            ha="center",
-            va="bottom",
-            fontsize=9 - (fit.n_classes > 10) * 2,
-        )
+        axes.text(k + _BAR_LENGTH / 2, -0.9, heading, ha="center", va="bottom", fontsize=font)
     for row, item, answer in zip(rows, items, table["answer"], strict=True):
         axes.text(
             -0.05, row, f"{shortened(item, 44)}: {shortened(answer, 24)}", ha="right", va="center", fontsize=8
@@ -88,14 +78,9 @@ def residuals(fit: ClassFit, matrix: Floats) -> Figure:
     axes = figure.subplots()
     peak = max(np.nanmax(matrix), 2 * _NOTABLE_RESIDUAL)
     image = axes.imshow(cells, cmap="Oranges", norm=PowerNorm(0.75, 0, peak), interpolation="none")
-    font = 9 if size < 20 else 7
+    font, angle = 9 if size < 20 else 7, 45 if size < 12 else 90
     axes.set_xticks(
-        range(size),
-        names[:-1],
-        rotation=45 if size < 12 else 90,
-        ha="right",
-        fontsize=font,
-        rotation_mode="anchor",
+        range(size), names[:-1], rotation=angle, ha="right", fontsize=font, rotation_mode="anchor"
     )
     axes.set_yticks(range(size), names[1:], fontsize=font)
     axes.spines[:].set_visible(False)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from halfseen.arrays import Bools
 from halfseen.errors import counted
 from halfseen.families.classes.analysis import tables
 from halfseen.families.classes.analysis.findings import Errors, Findings, Goodness
@@ -48,16 +49,15 @@ def goodness_grid(fits: Sequence[ClassFit]) -> Iterator[Grid]:
     if not found:
         return
     lines = [
-        (k, g.g2, g.x2, g.df, g.p_g2, g.p_x2, _p_source(g), _largest_residual(fit))
+        (fit.n_classes, g.g2, g.x2, g.df, g.p_g2, g.p_x2, _p_source(g), _largest_residual(fit))
         for fit in fits
-        if (g := found.get(k := fit.n_classes))
+        if (g := found.get(fit.n_classes))
     ]
     numbers = dict.fromkeys(["G²", "X²", "df", "p of G²", "p of X²"], pl.Float64)
     schema = {"K": pl.Int64, **numbers, "p from": pl.String, "largest residual": pl.Float64}
     first = next(iter(found.values()))
-    rows = counted(
-        round(first.n_complete, 1), "weighted row" if fits[0].sampling and fits[0].sampling.weights else "row"
-    )
+    is_weighted = fits[0].sampling is not None and fits[0].sampling.weights
+    rows = counted(round(first.n_complete, 1), "weighted row" if is_weighted else "row")
     caption = f"Observed against expected answer patterns in the {rows} without a blank"
     caption += ", at the average shares." if fits[0].regression else "."
     if first.is_sparse:
@@ -96,7 +96,7 @@ def share_grid(fit: ClassFit) -> Grid:
     return Grid("Classes", _noted(frame), caption, {"expected rows": ",.1f"})
 
 
-def error_grids(fit: ClassFit, shown: np.ndarray) -> Iterator[Grid]:
+def error_grids(fit: ClassFit, shown: Bools) -> Iterator[Grid]:
     if not (errors := fit.errors):
         return
     long = tables.probability_table(fit, errors)
@@ -137,12 +137,8 @@ def covariate_parts(fit: ClassFit) -> Iterator[Part]:
         )
         if frame["error"].has_nulls():
             caption += " Boundary: the coefficient has no finite estimate, as when a class lacks a category."
-    sizes = ["coefficient", "error", "low", "high"]
-    formats = {
-        "p": "p",
-        **dict.fromkeys(["odds ratio", "OR low", "OR high"], "#.4g"),
-        **_digits(frame, sizes),
-    }
+    odds = dict.fromkeys(["odds ratio", "OR low", "OR high"], "#.4g")
+    formats = {"p": "p", **odds, **_digits(frame, "coefficient")}
     yield Grid("Coefficients", _noted(frame), caption, formats)
     if spread:
         caption = f"Wald tests that a covariate has no effect on any class{_as_f(fit)}."
@@ -161,9 +157,7 @@ def distal_grids(fit: ClassFit, findings: Findings) -> Iterator[Grid]:
         f"Errors from {_stepwise_method(fit)}; 95% intervals. Rows: {rows}."
     )
     frame = frame if (frame["category"] != "").any() else frame.drop("category")
-    yield Grid(
-        "Distal outcomes", _noted(frame), caption, _digits(frame, ["estimate", "error", "low", "high"])
-    )
+    yield Grid("Distal outcomes", _noted(frame), caption, _digits(frame, "estimate"))
     if fit.n_classes > 1:
         tests = pl.concat([tables.distal_test_table(fit, outcome) for outcome in findings.distal])
         caption = f"Wald tests of equal outcomes{_as_f(fit)}. The p-values of pairs are not adjusted for their number."
@@ -224,10 +218,11 @@ def _largest_residual(fit: ClassFit) -> float | None:
     return None if residuals is None or np.isnan(residuals).all() else float(np.nanmax(residuals))
 
 
-def _digits(frame: pl.DataFrame, columns: Sequence[str]) -> dict[str, str]:
+def _digits(frame: pl.DataFrame, estimate: str) -> dict[str, str]:
     """Three decimals, unless the units are so large that an error would read as 0."""
-    least = frame[columns[1] if columns[1] in frame else columns[0]].abs().min()
-    return dict.fromkeys(columns, ".3g") if isinstance(least, float) and least < 0.002 else {}
+    least = frame["error" if "error" in frame else estimate].abs().min()
+    is_tiny = isinstance(least, float) and least < 0.002
+    return dict.fromkeys([estimate, "error", "low", "high"], ".3g") if is_tiny else {}
 
 
 def _noted(frame: pl.DataFrame) -> pl.DataFrame:

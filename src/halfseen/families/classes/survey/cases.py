@@ -39,9 +39,11 @@ class Cases(Rows):
             padded = np.zeros((len(terms), rows.weights.shape[1]))
             padded[:, :n_rows] = terms
         return cls(
-            **{name: getattr(rows, name) for name in Rows.__dataclass_fields__},
+            rows.codes,
+            rows.weights,
+            n_rows,
             terms=padded,
-            counts=rows.weights[0, :n_rows] if counts is None else counts,
+            counts=rows.w if counts is None else counts,
             groups=np.broadcast_to(0, n_rows) if groups is None else groups,
             outcomes=np.empty((0, n_rows)) if outcomes is None else outcomes,
         )
@@ -60,11 +62,6 @@ class Cases(Rows):
         keys, weights = only(keys[: len(packed)].max(axis=0) > 0, keys, weights)
         values = np.ascontiguousarray(keys[len(packed) :].T).view(np.float64).T
         return cls.around(Rows.of(keys[: len(packed)], weights), np.vstack([np.ones(len(weights)), values]))
-
-    @property
-    def w(self) -> Floats:
-        """The weights without padding."""
-        return self.weights[0, : self.n_rows]
 
     @property
     def x(self) -> Floats:

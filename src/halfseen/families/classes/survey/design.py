@@ -107,22 +107,15 @@ class Design:
         inflated = totals * np.sqrt(self.inflation[self.strata[groups], np.newaxis])
         is_split = np.isin(groups, self.split)
         whole = inflated[~is_split & self.is_clustered]
-        return Part(
-            whole.T @ whole,
-            strata,
-            by_stratum,
-            np.searchsorted(self.split, groups[is_split]),
-            inflated[is_split],
-        )
+        split = np.searchsorted(self.split, groups[is_split])
+        return Part(whole.T @ whole, strata, by_stratum, split, inflated[is_split])
 
     def covariance(self, parts: Iterator[Part]) -> Floats:
         """Of a total that is 0 over the sample. Without clusters, add the respondents' inflated outer products."""
         first = next(parts)
         products = np.zeros_like(first.products)
-        by_stratum, by_split = (
-            np.zeros((len(self.sizes), len(products))),
-            np.zeros((len(self.split), len(products))),
-        )
+        by_stratum = np.zeros((len(self.sizes), len(products)))
+        by_split = np.zeros((len(self.split), len(products)))
         for part in chain([first], parts):
             products += part.products
             by_stratum[part.strata] += part.by_stratum

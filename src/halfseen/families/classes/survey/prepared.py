@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from halfseen.arrays import Floats, Ints
+from halfseen.arrays import Bools, Floats, Ints
 from halfseen.data.coding import Coding
 from halfseen.data.items import Selection, learn_coding
 from halfseen.data.sources import Source
@@ -109,7 +109,7 @@ class Survey:
         design = Design.of(table.pieces, *roles.design) if any(roles.design) else None
         cases = encoded.map(partial(_as_cases, n_rows / weight, terms, outcomes, design))
         blocks: Source[Rows] = cases.map(_patterns_in)
-        patterns = Patterns(packing, blocks, blocks.sum(_length), n_rows, n_unanswered)
+        patterns = Patterns(packing, blocks, blocks.sum(len), n_rows, n_unanswered)
         return cls(coding, patterns, cases if roles.names else None, terms, outcomes, design)
 
     @property
@@ -148,15 +148,14 @@ class _Encoded:
     counts: Floats
     weights: Floats
     """Unscaled, and 0 for a row that the fit leaves out."""
-    is_complete: np.ndarray
+    is_complete: Bools
 
     @classmethod
     def of(cls, coding: Coding, packing: Packing, roles: Roles, piece: Piece) -> "_Encoded":
         packed = pack(coding.encode(piece).codes, packing)
         counts = np.ones(len(piece)) if piece.weights is None else piece.weights
-        return cls(
-            piece, packed, counts, _weights(roles, piece) * packed.any(axis=0), _complete(roles, piece)
-        )
+        weights = _weights(roles, piece) * packed.any(axis=0)
+        return cls(piece, packed, counts, weights, _complete(roles, piece))
 
     def totals(self) -> Floats:
         answered, counts = self.packed.any(axis=0), self.counts
@@ -171,7 +170,7 @@ class _Encoded:
         return replace(self.piece, weights=self.weights * self.is_complete)
 
 
-def _complete(roles: Roles, piece: Piece) -> np.ndarray:
+def _complete(roles: Roles, piece: Piece) -> Bools:
     is_complete = np.ones(len(piece), dtype=bool)
     for column in map(piece.series, roles.covariates):
         if column.dtype.is_float():
@@ -235,7 +234,3 @@ def _as_cases(
 
 def _patterns_in(cases: Cases) -> Rows:
     return Cases.distinct(cases.packed(), cases.x[:1], cases.w)
-
-
-def _length(rows: Rows) -> int:
-    return rows.n_rows
