@@ -145,3 +145,11 @@ def test_a_label_that_never_varies_has_no_telling_features(mode):
     Y = np.column_stack([np.zeros(60, int), X[:, 0], np.ones(60, int)])
     model = hs.MultiTaskNaiveBayes(mode=mode, smoothing="laplace").fit(X, Y)
     assert set(model.telling_features()["label"]) == {"1"}
+
+
+def test_a_loaded_model_keeps_its_code_for_unseen_labels(tmp_path):
+    X, Y = tagged()
+    Y = np.where(np.eye(*Y.shape), -1, Y)
+    model = hs.MultiTaskNaiveBayes(unlabelled=-1).fit(X, Y)
+    model.save(tmp_path / "m.model")
+    assert hs.load(tmp_path / "m.model").fit(X, Y).log_likelihood_ == model.log_likelihood_

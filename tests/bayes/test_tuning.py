@@ -14,7 +14,7 @@ from halfseen.data.labels import as_label_column, learn_label
 from halfseen.families.bayes.counts import Prior, overall_rates
 from halfseen.families.bayes.training import Request, prepare
 from halfseen.families.bayes.tuning import LeaveOneOut, calibrate
-from halfseen.families.tasks.joint import SparseCounts
+from halfseen.families.tasks.sparse_counts import SparseCounts
 from tests.bayes import naive
 
 

@@ -140,3 +140,14 @@ def as_seed(random_state: Any) -> Any:
         source = np.random.default_rng() if random_state is None else random_state
         return int.from_bytes(source.bytes(4))
     return random_state
+
+
+def name_of(y: Any, otherwise: str) -> str:
+    """What the labels' column is called, so that `halfseen score` finds it in a file."""
+    is_dask_array = hasattr(y, "chunks")  # whose name is a hash
+    return otherwise if is_dask_array else str(getattr(y, "name", None) or otherwise)
+
+
+def booleans_as_numbers(X: Any) -> Any:
+    """An array of booleans as 0s and 1s, without a copy."""
+    return X.view(np.uint8) if isinstance(X, np.ndarray) and X.dtype == bool else X

@@ -12,10 +12,10 @@ from halfseen.data.labels import Label
 from halfseen.data.sparse import Census, SparseRows, SparseTable
 from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError
-from halfseen.families.bayes.blocks import Block
+from halfseen.families.bayes.blocks import MOST_SAMPLED_ROWS, Block
 from halfseen.families.bayes.counts import Counts, check_size
 from halfseen.families.bayes.features import Features
-from halfseen.families.bayes.fit import MOST_SAMPLED_ROWS, Plan, fit_labelled
+from halfseen.families.bayes.fit import Plan, fit_labelled
 from halfseen.families.bayes.result import BayesFit
 from halfseen.families.bayes.training import block_of, widened
 
@@ -45,9 +45,9 @@ def with_batch(
     else:  # too few rows to overrule the choice that the earlier ones made
         settled = replace(plan.smoothing, strength=fit.prior.strength, evidence_weight=fit.evidence_weight)
         grown = fit_labelled(features, label, counts, None, replace(plan, smoothing=settled))[0]
-    history = {"n_unlabelled": fit.n_unlabelled, "unlabelled_weight": fit.unlabelled_weight}
     n_labelled = fit.n_labelled + float(batch.weights.sum())
-    return replace(grown, smoothing=plan.smoothing, n_labelled=n_labelled, **history), recent  # type: ignore[arg-type]
+    grown = replace(grown, n_unlabelled=fit.n_unlabelled, unlabelled_weight=fit.unlabelled_weight)
+    return replace(grown, smoothing=plan.smoothing, n_labelled=n_labelled), recent
 
 
 def _as_counts_if_need_be(fit: BayesFit, table: Table) -> Features:

@@ -11,6 +11,9 @@ from halfseen.data.sources import Source
 from halfseen.data.sparse import SparseRows
 from halfseen.families.bayes.counts import Counts
 
+MOST_SAMPLED_ROWS = 4000
+_MOST_SAMPLED_ENTRIES, _MOST_SAMPLED_CELLS = 200_000, 1_000_000
+
 
 @dataclass(frozen=True)
 class Block:
@@ -58,6 +61,11 @@ def sample(
     n_rows, n_entries = blocks.sum(partial(_size, wanted))
     share = min(most_rows / max(n_rows, 1), max(most_entries / max(n_entries, 1), 300 / max(n_rows, 1)))
     return Block.stacked(list(blocks.gather(partial(_drawn, wanted, share))))
+
+
+def labelled_sample(blocks: Source[Block], n_classes: int) -> Block:
+    most_rows = min(MOST_SAMPLED_ROWS, max(300, _MOST_SAMPLED_CELLS // n_classes))
+    return sample(blocks, Block.is_labelled, most_rows, _MOST_SAMPLED_ENTRIES)
 
 
 def _size(wanted: Callable[[Block], Bools], block: Block) -> Ints:

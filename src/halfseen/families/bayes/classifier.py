@@ -36,6 +36,7 @@ class Classifier(Result):
     prior: Prior
     evidence_weight: float
     smoothing: Smoothing
+    settings: Settings
     confusion: Floats | None
 
     @cached_property
@@ -75,6 +76,11 @@ class Classifier(Result):
             if self.confusion.shape != confusion_shape:
                 raise InputError("The confusion matrix does not suit the labels.")
 
+    def _settled_record(self, log_likelihood: float) -> Record:
+        """Where nothing is unseen, EM stays where it starts."""
+        n_iter = self.settings.max_iter if self.settings.tol is None else 1
+        return Record(self.settings, np.full(1 + n_iter, log_likelihood), True)
+
     def _facts(self, n_rows: float, **own: Any) -> dict[str, Any]:
         return {
             "log_likelihood": self.record.log_likelihood,
@@ -109,20 +115,5 @@ def in_slices(work: Callable[[SparseRows], Any], rows: SparseRows, n_classes: in
     return np.concatenate([work(rows[first : first + step]) for first in range(0, len(rows), step)])
 
 
-def settled_record(settings: Settings, log_likelihood: float) -> Record:
-    """Where nothing is unseen, EM stays where it starts."""
-    return Record(
-        settings, np.full(1 + (settings.max_iter if settings.tol is None else 1), log_likelihood), True
-    )
-
-
 def weights_of(piece: Piece) -> Floats:
     return np.ones(len(piece)) if piece.weights is None else piece.weights
-
-
-def summed_scores(totals: Iterator[Floats], origin: str) -> list[float]:
-    """The pieces' totals added up. The first is the weight of the rows that have a label."""
-    sums = np.sum(list(totals), axis=0)
-    if not sums[0]:
-        raise InputError(f"There is nothing to score: no row of {origin} has a label.")
-    return sums.tolist()

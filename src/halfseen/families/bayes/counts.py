@@ -90,7 +90,7 @@ class Counts:
 
     def log_likelihood(self, logs: "Logs") -> float:
         """Of the features, given the classes."""
-        table = logs.table if logs.table.shape == self.cells.shape else logs.for_blanks()
+        table = logs.table_for(self.cells.shape[1])
         return float(np.einsum("ij,ij", table, self.cells) + (logs.base * self.sizes).sum())
 
     def scaled(self, factor: float) -> "Counts":
@@ -215,9 +215,8 @@ class Logs:
 
     def log_likelihoods(self, rows: SparseRows) -> Floats:
         """Rows × classes."""
-        first = (
-            self.table[0] if rows.width == self.table.shape[1] else np.append(self.table[0], -self.absent[0])
-        )
+        has_blanks = rows.width != self.table.shape[1]
+        first = np.append(self.table[0], -self.absent[0]) if has_blanks else self.table[0]
         return self.evidence(rows)[:, : len(self.base)] + rows.times(first)[:, np.newaxis] + self.base
 
     def present(self) -> Floats:
@@ -226,9 +225,9 @@ class Logs:
         logs[:, : self.absent.shape[1]] += self.absent
         return logs
 
-    def for_blanks(self) -> Floats:
-        """The table with its columns for blanks."""
-        return np.hstack([self.table, -self.absent])
+    def table_for(self, n_columns: int) -> Floats:
+        """The table, with its columns for blanks if there are more columns than features."""
+        return self.table if n_columns == self.table.shape[1] else np.hstack([self.table, -self.absent])
 
     @cached_property
     def _relative(self) -> Floats:
@@ -236,7 +235,7 @@ class Logs:
 
     @cached_property
     def _with_blanks(self) -> Floats:
-        return _relative(self.for_blanks())
+        return _relative(np.hstack([self.table, -self.absent]))
 
 
 def _relative(table: Floats) -> Floats:

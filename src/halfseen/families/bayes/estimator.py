@@ -15,22 +15,23 @@ from halfseen.data.coding import free_name
 from halfseen.data.frames import as_series, in_library, is_pandas
 from halfseen.data.items import Selection
 from halfseen.data.labels import ASK, UNKNOWN, Label, as_label_column, label_of, learn_label
+from halfseen.data.sources import Source
 from halfseen.data.sparse import SparseRows, SparseTable, as_any_table, is_sparse
 from halfseen.data.table import Piece, Table
 from halfseen.em.settings import MAX_ITER, TOL
 from halfseen.errors import InputError
 from halfseen.families.bayes.batches import with_batch
-from halfseen.families.bayes.blocks import Block
+from halfseen.families.bayes.blocks import Block, labelled_sample
+from halfseen.families.bayes.classifier import Classifier
 from halfseen.families.bayes.counts import log_shares
-from halfseen.families.bayes.features import Features
-from halfseen.families.bayes.fit import Plan, fit_bayes, labelled_sample
+from halfseen.families.bayes.fit import Plan, fit_bayes
 from halfseen.families.bayes.options import Method, Smoothing
 from halfseen.families.bayes.report import telling_features
 from halfseen.families.bayes.result import BayesFit
 from halfseen.families.bayes.training import Request, prepare
-from halfseen.families.estimator import EMEstimator, by_partition
+from halfseen.families.estimator import EMEstimator, booleans_as_numbers, by_partition, name_of
 
-Fitted = TypeVar("Fitted")
+Fitted = TypeVar("Fitted", bound=Classifier)
 _TEXT = "text"
 
 
@@ -41,27 +42,20 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
     text: str | Sequence[str] | None
     bins: Mapping[Any, int] | None
     categorical: Sequence[Any] | None
-    result_: Any
 
     @property
     def features_(self) -> str:
         """How the features were taken: "binary", "counts" or "categories"."""
-        return self._features().kind
+        return self._fitted().features.kind
 
     @property
     def smoothing_(self) -> float:
         """The imagined rows that each class gained."""
-        return self._result().prior.strength
+        return self._fitted().prior.strength
 
     @property
     def evidence_weight_(self) -> float:
-        return self._result().evidence_weight
-
-    def _result(self) -> Any:
-        return self._fitted()
-
-    def _features(self) -> Features:
-        return self._result().features
+        return self._fitted().evidence_weight
 
     def _request(self, X: Any) -> Request:
         text = [self.text] if isinstance(self.text, str | int) else self.text or ()
@@ -80,7 +74,7 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
         return self
 
     def _new_rows(self, X: Any, sample_weight: Any = None, beside: pl.DataFrame | None = None) -> Table:
-        features = self._features()
+        features = self._fitted().features
         X = _as_rows(X, features.text)
         if features.first_index and np.shape(X)[1:] == (features.width,):  # without the file's empty column 0
             from scipy import sparse
@@ -89,8 +83,8 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
         if not is_sparse(X):
             return super()._new_rows(X, sample_weight, beside)
         table = as_any_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs)
-        if features.is_matrix and X.shape[1] != features.first_index + features.width:
-            width = features.first_index + features.width
+        width = features.first_index + features.width
+        if features.is_matrix and X.shape[1] != width:
             raise InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
                 f"features as input. halfseen.read_svmlight(path, {width}) gives that many."
@@ -98,15 +92,15 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
         return table
 
     def _per_row(self, X: Any, work: Callable[[SparseRows], Any]) -> Any:
-        parts = list(self._features().apply(self._new_rows(X), partial(_on_rows, work)))
+        parts = list(self._fitted().features.apply(self._new_rows(X), partial(_on_rows, work)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     @classmethod
-    def _columns_of(cls, result: Any) -> Sequence[str]:
+    def _columns_of(cls, result: Fitted) -> Sequence[str]:
         return result.features.columns
 
     @staticmethod
-    def _shared_parameters(result: Any) -> dict[str, Any]:
+    def _shared_parameters(result: Classifier) -> dict[str, Any]:
         features, smoothing = result.features, result.smoothing
         return {
             "features": features.kind,
@@ -253,15 +247,14 @@ class NaiveBayes(BayesEstimator[BayesFit]):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label."""
         beside = _label_column(X, y)
-        return self._fitted().scores_against(self._new_rows(X, sample_weight, beside), beside.columns[0])[
-            "accuracy"
-        ]
+        table = self._new_rows(X, sample_weight, beside)
+        return self._fitted().scores_against(table, beside.columns[0])["accuracy"]
 
     def _plan(self) -> Plan:
         smoothing = Smoothing(self.smoothing, self.evidence_weight, self.unlabelled_weight)
         return Plan(smoothing, Method(self.assignment, self.init), self._settings())
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, declared: Sequence[Any] = ()) -> Any:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, declared: Sequence[Any] = ()) -> Source[Block]:
         plan, request, beside = self._plan(), self._request(X), _label_column(X, y)
         table = self._training_rows(X, sample_weight, beside)
         label, labelled = learn_label(
@@ -275,12 +268,8 @@ class NaiveBayes(BayesEstimator[BayesFit]):
 
     def _grown(self, old: Label, values: Sequence[Any], name: str) -> Label:
         new = [value for value in values if old.code_of(value) == UNKNOWN]
-        classes = (
-            label_of(name, [*old.classes, *new], self.unlabelled).plainly_sorted().classes
-            if new
-            else old.classes
-        )
-        return Label(name, classes, old.unlabelled)
+        grown = label_of(name, [*old.classes, *new], self.unlabelled).plainly_sorted() if new else old
+        return Label(name, grown.classes, old.unlabelled)
 
     @classmethod
     def from_result(cls, result: BayesFit) -> Self:
@@ -303,18 +292,17 @@ def _is_texts(X: Any) -> bool:
 
 
 def _as_rows(X: Any, text: Sequence[str]) -> Any:
-    """Texts as the one column of text, and an array of booleans as 0s and 1s, without a copy."""
+    """Plain texts become the model's one column of text."""
     if len(text) == 1 and _is_texts(X):
         return as_series(text[0], X).to_frame()
-    return X.view(np.uint8) if isinstance(X, np.ndarray) and X.dtype == bool else X
+    return booleans_as_numbers(X)
 
 
 def _label_column(X: Any, y: Any) -> pl.DataFrame:
-    """Under y's own name if it has one, so that `halfseen score` finds that column in a file."""
     if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
         warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3)
         y = np.asarray(y).ravel()
-    name = "y" if hasattr(y, "chunks") else str(getattr(y, "name", None) or "y")  # a Dask array's is a hash
+    name = name_of(y, "y")
     taken = {*map(str, getattr(X, "columns", ())), name if name.isdecimal() else _TEXT}
     return as_label_column(y, free_name(name, taken))
 

@@ -1,29 +1,25 @@
 """Blocks of rows in, a fitted naive Bayes classifier out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from halfseen.arrays import Floats
 from halfseen.data.labels import Label
 from halfseen.data.sources import Source
 from halfseen.em import progress
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, counted, note
-from halfseen.families.bayes.blocks import Block, sample
-from halfseen.families.bayes.counts import Counts, Layout, Prior, check_size, log_shares, overall_rates
+from halfseen.families.bayes.blocks import Block, labelled_sample
+from halfseen.families.bayes.counts import Counts, Prior, check_size, log_shares, overall_rates
 from halfseen.families.bayes.features import Features
 from halfseen.families.bayes.kernels import best_classes
 from halfseen.families.bayes.model import SemiSupervised
 from halfseen.families.bayes.options import Method, Smoothing
 from halfseen.families.bayes.result import BayesFit
-from halfseen.families.bayes.tuning import LeaveOneOut, Verdict, best_prior, calibrate, looks_independent
+from halfseen.families.bayes.tuning import LeaveOneOut, Verdict, calibrate, choose_prior, looks_independent
 from halfseen.families.bayes.unlabelled import CANDIDATES, Trials, pooled_unlabelled, run_em
 
-MOST_SAMPLED_ROWS = 4000
-_MOST_SAMPLED_ENTRIES, _MOST_SAMPLED_CELLS = 200_000, 1_000_000
 _MOST_CONFUSED = 500  # classes
 
 
@@ -47,7 +43,7 @@ def fit_bayes(features: Features, label: Label, blocks: Source[Block], plan: Pla
             f"No row has a label in {label.name!r} (0 samples). Label at least one row of each class."
         )
     check_size(n_classes, features.layout)
-    counts = blocks.sum(partial(_counts, n_classes))
+    counts = blocks.sum(partial(Block.counts, n_classes=n_classes))
     held = labelled_sample(blocks, n_classes) if plan.needs_sample and n_classes > 1 else None
     fit, verdict = fit_labelled(features, label, counts, held, plan)
     n_unlabelled = float(blocks.sum(_unlabelled_weight))
@@ -76,27 +72,6 @@ def fit_labelled(
     n_labelled = float(counts.sizes.sum())
     fit = BayesFit(features, label, counts, prior, weight, smoothing, plan.method, plan.settings, n_labelled)
     return _assessed(fit, verdict, held), verdict
-
-
-def choose_prior(
-    layout: Layout,
-    smoothing: Smoothing,
-    rates: Callable[[], Floats],
-    judge: Callable[[Prior], Verdict] | None,
-) -> tuple[Prior, Verdict | None]:
-    """The prior that was asked for, or the best by `judge`, with its verdict."""
-    if smoothing.strength == "auto" and judge is not None:
-        return best_prior(rates(), judge)
-    if smoothing.is_laplace:
-        prior = Prior.add_one(layout)
-    else:
-        prior = Prior(rates(), 2.0 if smoothing.strength == "auto" else float(smoothing.strength))
-    return prior, None if judge is None else judge(prior)
-
-
-def labelled_sample(blocks: Source[Block], n_classes: int) -> Block:
-    most_rows = min(MOST_SAMPLED_ROWS, max(300, _MOST_SAMPLED_CELLS // n_classes))
-    return sample(blocks, Block.is_labelled, most_rows, _MOST_SAMPLED_ENTRIES)
 
 
 def _judge(left_out: LeaveOneOut, counts: Counts, held: Block, fixed: float | None, prior: Prior) -> Verdict:
@@ -133,8 +108,7 @@ def _with_unlabelled(
         model, verdict = best.model, best.verdict
         fit = replace(fit, evidence_weight=verdict.weight)
     counts, record = run_em(model, blocks, plan.settings, alternate)
-    if plan.settings.tol is not None and not record.converged:
-        note(f"EM had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter.")
+    record.note_if_unconverged("EM")
     fit = replace(fit, counts=counts, prior=model.prior, unlabelled_weight=model.weight, em=record)
     return _assessed(fit, verdict, held)
 
@@ -158,10 +132,6 @@ def _assessed(fit: BayesFit, verdict: Verdict | None, held: Block | None) -> Bay
     answers, _ = best_classes(verdict.evidence, verdict.weight, log_shares(fit.counts.sizes))
     confusion = np.bincount(held.codes * n_classes + answers, held.weights, n_classes**2).astype(float)
     return replace(fit, confusion=confusion.reshape(n_classes, n_classes))
-
-
-def _counts(n_classes: int, block: Block) -> Counts:
-    return block.counts(n_classes)
 
 
 def _unlabelled_weight(block: Block) -> float:

@@ -36,7 +36,7 @@ class SemiSupervised(Model[Block]):
 
     def params_of(self, counts: Counts) -> Floats:
         logs = counts.logs(self.layout, self.prior)
-        table = logs.table if logs.table.shape == counts.cells.shape else logs.for_blanks()
+        table = logs.table_for(counts.cells.shape[1])
         columns = [counts.cells.ravel(), counts.sizes, table.ravel(), logs.base, log_shares(counts.sizes)]
         return np.concatenate(columns)[np.newaxis]
 
@@ -75,12 +75,9 @@ class SemiSupervised(Model[Block]):
         )
 
     def repair(self, leap: Floats, safe: Floats) -> Floats:
-        counts = self.counts_in(leap)
-        return self.params_of(
-            Counts(
-                np.maximum(counts.cells, self.labelled.cells), np.maximum(counts.sizes, self.labelled.sizes)
-            )
-        )
+        counts, least = self.counts_in(leap), self.labelled
+        cells, sizes = np.maximum(counts.cells, least.cells), np.maximum(counts.sizes, least.sizes)
+        return self.params_of(Counts(cells, sizes))
 
     @cached_property
     def _unlabelled_row(self) -> Floats:
@@ -89,14 +86,8 @@ class SemiSupervised(Model[Block]):
     def _split(self, params: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         flat, shape = params.ravel(), self.labelled.cells.shape
         n, k = self.labelled.cells.size, shape[0]
-        logs = flat[n + k :]
-        return (
-            flat[:n].reshape(shape),
-            flat[n : n + k],
-            logs[:n].reshape(shape),
-            logs[n : n + k],
-            logs[n + k :],
-        )
+        cells, sizes, logs = flat[:n].reshape(shape), flat[n : n + k], flat[n + k :]
+        return cells, sizes, logs[:n].reshape(shape), logs[n : n + k], logs[n + k :]
 
 
 def _inner(a: Floats, b: Floats) -> float:

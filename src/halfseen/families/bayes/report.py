@@ -110,14 +110,8 @@ def _held_out_parts(fit: BayesFit, classes: pl.DataFrame, confusion: Floats) -> 
     ]
     caption = "A row for each true class and a column for each predicted one, on the same held-out rows."
     if len(names) <= _MOST_PLOTTED:
-        parts.append(
-            Plot(
-                "confusion",
-                "True and predicted classes",
-                partial(_draw, "confusion", names, confusion),
-                caption,
-            )
-        )
+        draw = partial(_draw, "confusion", names, confusion)
+        parts.append(Plot("confusion", "True and predicted classes", draw, caption))
     table = append_columns(pl.DataFrame({"true class": names}), dict(zip(names, confusion.T, strict=True)))
     formats = dict.fromkeys(table.columns[1:], ",.6g")
     return [*parts, Grid("Confusion matrix", table, caption, formats, page_only=len(names) > _MOST_TABLED)]

@@ -16,18 +16,12 @@ from halfseen.data.table import Piece, Table
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, note
-from halfseen.families.bayes.classifier import (
-    FLOOR,
-    Classifier,
-    in_slices,
-    settled_record,
-    summed_scores,
-    weights_of,
-)
+from halfseen.families.bayes.classifier import FLOOR, Classifier, in_slices, weights_of
 from halfseen.families.bayes.counts import Counts, Logs, Prior, log_shares
 from halfseen.families.bayes.features import Features
 from halfseen.families.bayes.kernels import best_classes, posteriors
 from halfseen.families.bayes.options import Method, Smoothing
+from halfseen.families.result import summed_scores
 
 
 @dataclass(frozen=True)
@@ -68,10 +62,8 @@ class BayesFit(Classifier):
     def record(self) -> Record:
         if self.em is not None:
             return self.em
-        total = (
-            self.counts.log_likelihood(self.logs) + (self.counts.sizes * log_shares(self.counts.sizes)).sum()
-        )
-        return settled_record(self.settings, total)
+        of_labels = (self.counts.sizes * log_shares(self.counts.sizes)).sum()
+        return self._settled_record(self.counts.log_likelihood(self.logs) + of_labels)
 
     @property
     def held_out_accuracy(self) -> float | None:
@@ -110,9 +102,8 @@ class BayesFit(Classifier):
     def scores_against(self, data: Table, column: str) -> dict[str, Any]:
         """Unlabelled rows are passed over."""
         label = Label(column, self.label.classes, self.label.unlabelled)
-        n_rows, right, loss, unknown = summed_scores(
-            self.features.apply(data, partial(self._totals, label)), data.origin
-        )
+        totals = self.features.apply(data, partial(self._totals, label))
+        n_rows, right, loss, unknown = summed_scores(totals, data.origin, "a label")
         if unknown:
             note(
                 f"Counted as wrong, because their label was never seen in training: {counted(unknown, 'row')}."
@@ -130,12 +121,9 @@ class BayesFit(Classifier):
         return kernel(self.logs.evidence(rows), self.evidence_weight, self._offsets)[0]
 
     def _predictions(self, piece: Piece, rows: SparseRows) -> pl.DataFrame:
-        columns = {
-            f"p_{k}": probs for k, probs in zip(self.label.classes, self.probabilities(rows).T, strict=True)
-        }
-        return self.features.coding.with_ids(
-            piece, {"class": self.label.item.series(self.classes_of(rows)), **columns}
-        )
+        probs = zip(self.label.classes, self.probabilities(rows).T, strict=True)
+        columns = {"class": self.label.item.series(self.classes_of(rows))}
+        return self.features.coding.with_ids(piece, columns | {f"p_{k}": column for k, column in probs})
 
     def _totals(self, label: Label, piece: Piece, rows: SparseRows) -> Floats:
         truth = label.encode(piece)

@@ -17,7 +17,7 @@ from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError, check_choice, listing
 from halfseen.families.bayes.blocks import Block, has_label
 from halfseen.families.bayes.classifier import weights_of
-from halfseen.families.bayes.features import Features
+from halfseen.families.bayes.features import Features, Kind
 from halfseen.families.bayes.words import Worded
 from halfseen.formats.spelling import natural_order
 
@@ -107,11 +107,8 @@ def _matrix_kinds(
 ) -> tuple[Sequence[str], Sequence[str]]:
     """What a dense table's numbers may be other than categories, by its first rows. And its ID columns."""
     asked = request.selection
-    if (
-        request.text
-        or request.kind == "categories"
-        or (request.kind == "auto" and (asked.bins or asked.categorical))
-    ):
+    implies_categories = request.kind == "auto" and (asked.bins or asked.categorical)
+    if request.text or request.kind == "categories" or implies_categories:
         return (), ()
     ids, kinds = next(iter(table.pieces.gather(partial(_glance, tuple(names)))))
     if len(ids) == len(names):
@@ -123,11 +120,8 @@ def _glance(names: tuple[str, ...], piece: Piece) -> tuple[list[str], Sequence[s
     if piece.first_row:
         return [], ()
     head = piece.rows(0, _GLANCE)
-    ids = [
-        name
-        for name in filter(ID_NAME.fullmatch, names)
-        if 2 * head.series(name).n_unique() > max(len(head), 8)
-    ]
+    named_like_ids = filter(ID_NAME.fullmatch, names)
+    ids = [name for name in named_like_ids if 2 * head.series(name).n_unique() > max(len(head), 8)]
     names = tuple(name for name in names if name not in ids)
     kinds = () if isinstance(head.cells, np.ndarray) else (head.series(name).dtype for name in names)
     if not names or not all(dtype.is_numeric() or dtype == pl.Boolean for dtype in kinds):
@@ -208,8 +202,8 @@ def _mixed(
         raise InputError(
             f"{listing(request.text)} holds no word of two or more letters. Name another column."
         )
-    kind = "binary" if request.kind == "binary" else "counts"
-    features = Features(kind, len(words), words, text=tuple(request.text), coding=coding)  # type: ignore[arg-type]
+    kind: Kind = "binary" if request.kind == "binary" else "counts"
+    features = Features(kind, len(words), words, text=tuple(request.text), coding=coding)
     return features, worded.map(partial(_encoded, features))
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from halfseen.data.sparse import on_lanes
 from halfseen.families.bayes.blocks import Block
 from halfseen.families.bayes.counts import Counted, Layout, Logs, Prior, check_counts, log_seen
 from halfseen.families.bayes.kernels import log_loss
+from halfseen.families.bayes.options import Smoothing
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-3, 1.5  # of the evidence against the prior
 _FIRST_STRENGTH, _STEP, _MOST_STEPS = 6.0, 4.0, 4
@@ -44,7 +44,7 @@ class LeaveOneOut:
         self.taken = sample.weights if (sample.weights % 1).any() else np.ones(len(sample))
         self.usual = float(self.taken.mean())
         self.has_classmates = counts.sizes[own] > self.taken[:, np.newaxis] * (1 + 1e-9)
-        self.unusual: tuple[Any, ...] | None = None
+        self.unusual: tuple[Ints, Floats, Floats, Floats, Ints] | None = None
         if self.rows.values is not None or (self.taken != self.usual).any() or layout.n_words:
             self._note_unusual_entries()
 
@@ -61,9 +61,8 @@ class LeaveOneOut:
         amounts, entry_rows = rows.amounts(), rows.entry_rows()
         removed = amounts * self.taken[entry_rows]
         check_counts(amounts)
-        self.lengths = np.bincount(entry_rows, amounts * (rows.indices < layout.n_words), len(rows))[
-            :, np.newaxis
-        ]
+        words = amounts * (rows.indices < layout.n_words)
+        self.lengths = np.bincount(entry_rows, words, len(rows))[:, np.newaxis]
         self.word_totals = self.counts.word_totals(layout)[self.own]
         at = np.flatnonzero((removed != self.usual) & (amounts > 0) & (rows.indices < layout.n_features))
         own, columns = self.own[entry_rows[at]], rows.indices[at]
@@ -77,20 +76,33 @@ class LeaveOneOut:
         columns, seen, amounts, removed, places = self.unusual
         pseudo = prior.pseudo_counts[columns, np.newaxis]
         changes = amounts * (log_seen(seen, pseudo, removed) - log_seen(seen, pseudo, self.usual))
-        corrections = (
-            np.bincount(places, changes.ravel(), self.own.size).reshape(self.own.shape).astype(float)
-        )
+        by_place = np.bincount(places, changes.ravel(), self.own.size)
+        corrections = by_place.reshape(self.own.shape).astype(float)
         if not self.layout.n_words:
             return corrections
-        total, removed = (
-            prior.pseudo_counts[: self.layout.n_words].sum(),
-            self.lengths * self.taken[:, np.newaxis],
-        )
+        total = prior.pseudo_counts[: self.layout.n_words].sum()
+        removed = self.lengths * self.taken[:, np.newaxis]
         shrinkage = log_seen(self.word_totals, total, removed) - log_seen(self.word_totals, total, 0.0)
         return corrections - self.lengths * shrinkage
 
 
-def best_prior(rates: Floats, judge: Callable[[Prior], Verdict]) -> tuple[Prior, Verdict]:
+def choose_prior(
+    layout: Layout,
+    smoothing: Smoothing,
+    rates: Callable[[], Floats],
+    judge: Callable[[Prior], Verdict] | None,
+) -> tuple[Prior, Verdict | None]:
+    """The prior that was asked for, or the best by `judge`, with its verdict."""
+    if smoothing.strength == "auto" and judge is not None:
+        return _best_prior(rates(), judge)
+    if smoothing.is_laplace:
+        prior = Prior.add_one(layout)
+    else:
+        prior = Prior(rates(), 2.0 if smoothing.strength == "auto" else float(smoothing.strength))
+    return prior, None if judge is None else judge(prior)
+
+
+def _best_prior(rates: Floats, judge: Callable[[Prior], Verdict]) -> tuple[Prior, Verdict]:
     """Walk from a middling strength, in whichever direction lowers the loss, for as long as it does."""
     best = first = Prior(rates, _FIRST_STRENGTH)
     verdict = judge(first)
@@ -114,7 +126,7 @@ def calibrate(
     truth: Ints,
     weights: Floats,
     fixed: float | None = None,
-    may_be_clear: Callable[[], bool] = bool,
+    may_be_clear: Callable[[], bool] = lambda: False,
 ) -> Verdict:
     """The weight of the evidence with the least log-loss. `log_priors` is (rows ×) classes.
 

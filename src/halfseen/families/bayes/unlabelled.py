@@ -34,9 +34,8 @@ def run_em(
     start, before, remaining = model.params_of(model.labelled), np.empty(0), settings
     if alternate and settings.max_iter:
         before = evaluate(model, blocks, start).log_likelihood
-        start = model.params_of(
-            model.labelled + _dealt(blocks, len(model.labelled.sizes)).scaled(model.weight)
-        )
+        dealt = _dealt(blocks, len(model.labelled.sizes))
+        start = model.params_of(model.labelled + dealt.scaled(model.weight))
         remaining = replace(settings, max_iter=settings.max_iter - 1)
     (run,) = climb(model, blocks, start, remaining)
     return model.counts_in(run.params), Record(settings, np.append(before, run.history), run.converged)
@@ -93,14 +92,12 @@ class Trials:
         *by_fold, counts = runs.gather(partial(self._without, scaled))
         for fold, fitted in enumerate(by_fold):
             held = np.flatnonzero(self.folds == fold)
-            evidence[held] = fitted.logs(model.layout, model.prior).log_likelihoods(
-                self.labelled.take(held).rows()
-            )
+            logs = fitted.logs(model.layout, model.prior)
+            evidence[held] = logs.log_likelihoods(self.labelled.take(held).rows())
         rows, shares = self.labelled, log_shares(counts.sizes)
         is_sound = partial(self._looks_independent, counts, model)
-        return Trial(
-            model, counts, calibrate(evidence, shares, rows.codes, rows.weights, self.fixed, is_sound)
-        )
+        verdict = calibrate(evidence, shares, rows.codes, rows.weights, self.fixed, is_sound)
+        return Trial(model, counts, verdict)
 
     def helps(self, trial: Trial, alone: Verdict, prior: Prior) -> bool:
         """The more answers the unlabelled rows would change, the clearer their gain must be."""

@@ -124,14 +124,15 @@ class MultiTaskNaiveBayes(BayesEstimator[TasksFit]):
         return self._fitted().scores_against(table, _truth)["exact_match"]
 
     def _pairs(self) -> Any:
-        return as_array([value for label in self._fitted().tags.labels for value in label.classes]).reshape(
-            -1, 2
-        )
+        values = [value for label in self._fitted().tags.labels for value in label.classes]
+        return as_array(values).reshape(-1, 2)
 
     @classmethod
     def _parameters_of(cls, result: TasksFit) -> dict[str, Any]:
         states = {"latent_states": len(result.by_label.shares)} if result.em and result.by_label else {}
-        return {**cls._shared_parameters(result), "mode": result.mode, **states}
+        code = result.tags.labels[0].unlabelled
+        own = {"mode": result.mode, "unlabelled": ASK if code is None else code}
+        return {**cls._shared_parameters(result), **own, **states}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -144,10 +145,8 @@ def _as_piece(y: Any) -> Piece:
     y = y.compute() if is_lazy(y) else y
     y = y.toarray() if is_sparse(y) else y
     is_listed = isinstance(y, list | tuple | pl.Series)
-    if (
-        isinstance(y, list | tuple)
-        and len({len(row) for row in y if isinstance(row, list | tuple | set)}) > 1
-    ):
+    rows = y if isinstance(y, list | tuple) else ()
+    if len({len(row) for row in rows if isinstance(row, list | tuple | set)}) > 1:
         raise InputError(
             "The rows of y differ in length. Give rows × labels, or a text such as 3,17 for each row."
         )
@@ -164,9 +163,8 @@ def _learn_tags(labels: Piece, unlabelled: Any) -> Tags:
             return Tags.numbered(labels.names)
         return tags_of_columns(table.pieces, labels.names, unlabelled)
     column = labels.series("y")
-    if not column.dtype.is_numeric() and (
-        form := form_of(column.cast(pl.String).drop_nulls().unique().to_list())
-    ):
+    written = [] if column.dtype.is_numeric() else column.cast(pl.String).drop_nulls().unique().to_list()
+    if form := form_of(written):
         return tags_in(table, "y", form)
     return replace(tags_of_columns(table.pieces, ["y"], unlabelled), is_flat=True)
 
@@ -182,9 +180,8 @@ def _encoded(tags: Tags, labels: Piece) -> pl.DataFrame:
     if labels.beside is not None and tags.is_flat:
         codes, is_foreign = tags.encode(labels)
     elif labels.beside is not None:
-        codes, is_foreign = replace(
-            tags, form="lists" if tags.form == "lists" else "digits", column="y"
-        ).encode(labels)
+        written = replace(tags, form="lists" if tags.form == "lists" else "digits", column="y")
+        codes, is_foreign = written.encode(labels)
     elif len(labels.names) != len(tags.names):
         raise InputError(f"y has {len(labels.names):,} labels a row, but the model has {len(tags.names):,}.")
     else:

@@ -1,25 +1,27 @@
 """Blocks of rows with several labels each in, a fitted classifier out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from halfseen.arrays import Floats
 from halfseen.data.sources import Source
+from halfseen.em.search import Record
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_choice, check_number, counted, note
-from halfseen.families.bayes.blocks import Block
-from halfseen.families.bayes.counts import Counts, Prior, check_size, overall_rates
+from halfseen.families.bayes.blocks import Block, labelled_sample
+from halfseen.families.bayes.counts import Counts, Layout, Prior, check_size, overall_rates
 from halfseen.families.bayes.features import Features
-from halfseen.families.bayes.fit import choose_prior, labelled_sample
 from halfseen.families.bayes.options import Smoothing
-from halfseen.families.bayes.tuning import LeaveOneOut, Verdict, calibrate
+from halfseen.families.bayes.tuning import LeaveOneOut, Verdict, calibrate, choose_prior
+from halfseen.families.tasks.by_combination import ByCombination
 from halfseen.families.tasks.by_label import ByLabel
 from halfseen.families.tasks.combinations import Combinations, learn_states
-from halfseen.families.tasks.joint import ByCombination, SparseCounts, in_few_steps
 from halfseen.families.tasks.result import MODES, TasksFit
+from halfseen.families.tasks.sparse_counts import SparseCounts, in_few_steps
 from halfseen.families.tasks.tags import Tags
 
 MOST_STATES = 1000
@@ -55,46 +57,47 @@ def fit_tasks(features: Features, tags: Tags, blocks: Source[Block], plan: Plan)
     if n_used < n_rows:
         lack = "a label that the joint mode needs" if n_used < n_labelled else "any label"
         note(f"Left out, for want of {lack}: {counted(n_rows - n_used, 'row')}.")
-    fitter = _fit_joint if plan.mode == "joint" else _fit_by_label
-    prior, weight, fields = fitter(features, len(tags.labels), blocks, plan)
-    return TasksFit(features, tags, plan.mode, prior, weight, plan.smoothing, plan.settings, n_used, **fields)
+    count = _count_by_combination if plan.mode == "joint" else _count_by_label
+    head, rates, held, judge, record = count(features.layout, len(tags.labels), blocks, plan)
+    prior, verdict = choose_prior(features.layout, plan.smoothing, rates, judge)
+    weight, confusion = plan.smoothing.fixed_evidence_weight or 1.0, None
+    if verdict is not None and held is not None:
+        weight, confusion = _most_matches(head, verdict, held, plan)
+    by_label, by_combination = (head, None) if isinstance(head, ByLabel) else (None, head)
+    chosen = prior, weight, plan.smoothing, plan.settings
+    return TasksFit(features, tags, plan.mode, *chosen, n_used, by_label, by_combination, record, confusion)
 
 
-_Fitted = tuple[Prior, float, dict[str, Any]]
+class _Counted(NamedTuple):
+    """A mode's counts, with what `choose_prior` needs to smooth them."""
+
+    head: ByLabel | ByCombination
+    rates: Callable[[], Floats]
+    held: Block | None
+    judge: Callable[[Prior], Verdict] | None
+    record: Record | None = None
 
 
-def _fit_by_label(features: Features, n_labels: int, blocks: Source[Block], plan: Plan) -> _Fitted:
-    layout, record = features.layout, None
+def _count_by_label(layout: Layout, n_labels: int, blocks: Source[Block], plan: Plan) -> _Counted:
     check_size(2 * n_labels, layout)
-    counts, everyone = _by_label(blocks, n_labels)
+    counts, everyone = _paired_counts(blocks, n_labels)
     if plan.mode == "latent":
         shares, rates, record = learn_states(
             blocks, n_labels, plan.n_states, plan.settings, plan.smoothing.is_laplace
         )
     else:
         sizes = counts.sizes.reshape(-1, 2) + 1
-        shares, rates = np.ones(1), (sizes[:, 1] / sizes.sum(axis=1))[np.newaxis]
-    head, judge = ByLabel(counts, shares, rates, not plan.smoothing.is_laplace), None
+        shares, rates, record = np.ones(1), (sizes[:, 1] / sizes.sum(axis=1))[np.newaxis], None
+    head, held, judge = ByLabel(counts, shares, rates, not plan.smoothing.is_laplace), None, None
     if plan.needs_sample:
         held = labelled_sample(blocks, 2 * n_labels)
         left_out = LeaveOneOut(layout, counts, held, 2 * np.arange(n_labels) + (held.codes == 1))
-        judge = partial(
-            _judge_labels,
-            head,
-            left_out,
-            held,
-            head.prior_odds(held.codes),
-            plan.smoothing.fixed_evidence_weight,
-        )
-    prior, verdict = choose_prior(layout, plan.smoothing, lambda: overall_rates(layout, everyone), judge)
-    fields: dict[str, Any] = {"by_label": head, "em": record}
-    if verdict is None:
-        return prior, plan.smoothing.fixed_evidence_weight or 1.0, fields
-    weight, confusion = _most_matches(head, verdict, held, plan)
-    return prior, weight, {**fields, "confusion": confusion}
+        odds = head.prior_odds(held.codes)
+        judge = partial(_judge_labels, head, left_out, held, odds, plan.smoothing.fixed_evidence_weight)
+    return _Counted(head, partial(overall_rates, layout, everyone), held, judge, record)
 
 
-def _by_label(blocks: Source[Block], n_labels: int) -> tuple[Counts, Counts]:
+def _paired_counts(blocks: Source[Block], n_labels: int) -> tuple[Counts, Counts]:
     """Labels are mostly absent, so the counts without each are what the others leave of the total."""
     has_blanks = bool(blocks.sum(_n_blank))
     found = blocks.sum(partial(_count_present, has_blanks))
@@ -134,12 +137,12 @@ def _judge_labels(
     return replace(calibrate(evidence, priors, held.codes[is_seen], weights, fixed), evidence=margins)
 
 
-def _fit_joint(features: Features, n_labels: int, blocks: Source[Block], plan: Plan) -> _Fitted:
-    layout, found = features.layout, Combinations.of(blocks).complete()
+def _count_by_combination(layout: Layout, n_labels: int, blocks: Source[Block], plan: Plan) -> _Counted:
+    found = Combinations.of(blocks).complete()
     if plan.smoothing.is_laplace:
         found = found.with_lowest_unseen(n_labels)
-    counts = SparseCounts.of(blocks.sum(partial(_count_combinations, found)), found.sizes())
-    head, judge = ByCombination(found.codes(), counts), None
+    counts = SparseCounts.of(blocks.sum(partial(_cells_by_combination, found)), found.sizes())
+    held, judge = None, None
     if plan.needs_sample:
         held = labelled_sample(blocks, len(counts.sizes))
         classes = found.positions_of(held.codes)
@@ -149,14 +152,10 @@ def _fit_joint(features: Features, n_labels: int, blocks: Source[Block], plan: P
             if left_out.has_classmates.any():
                 judge = partial(_judge_combinations, left_out, held, plan.smoothing.fixed_evidence_weight)
     rates = partial(in_few_steps, layout, overall_rates(layout, counts.pooled()))
-    prior, verdict = choose_prior(layout, plan.smoothing, rates, judge)
-    if verdict is None:
-        return prior, plan.smoothing.fixed_evidence_weight or 1.0, {"by_combination": head}
-    weight, confusion = _most_matches(head, verdict, held, plan)
-    return prior, weight, {"by_combination": head, "confusion": confusion}
+    return _Counted(ByCombination(found.codes(), counts), rates, held, judge)
 
 
-def _count_combinations(found: Combinations, block: Block) -> Any:
+def _cells_by_combination(found: Combinations, block: Block) -> Any:
     from scipy.sparse import csr_array
 
     classes = found.positions_of(block.codes)

@@ -17,19 +17,13 @@ from halfseen.data.table import Piece, Table
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_choice, check_number
-from halfseen.families.bayes.classifier import (
-    FLOOR,
-    Classifier,
-    in_slices,
-    settled_record,
-    summed_scores,
-    weights_of,
-)
+from halfseen.families.bayes.classifier import FLOOR, Classifier, in_slices, weights_of
 from halfseen.families.bayes.counts import Prior, Scorer
 from halfseen.families.bayes.features import Features
 from halfseen.families.bayes.options import Smoothing
+from halfseen.families.result import summed_scores
+from halfseen.families.tasks.by_combination import ByCombination
 from halfseen.families.tasks.by_label import ByLabel
-from halfseen.families.tasks.joint import ByCombination
 from halfseen.families.tasks.tags import Tags
 
 MODES = ("independent", "joint", "latent")
@@ -77,12 +71,11 @@ class TasksFit(Classifier):
         of_features = self.head.log_likelihood(self.features.layout, self.prior)
         if self.em is not None:
             return replace(self.em, history=self.em.history + of_features)
-        sizes = self.head.counts.sizes.reshape(-1, 2 if self.mode != "joint" else self.head.n_scores)
-        n_classes = (
-            sizes.shape[1] if sizes.all() or self.mode != "joint" else 2.0 ** min(len(self.tags.labels), 1000)
-        )
+        sizes = self.head.counts.sizes.reshape(-1, self.head.n_scores if self.mode == "joint" else 2)
+        has_unseen_combinations = self.mode == "joint" and not sizes.all()
+        n_classes = 2.0 ** min(len(self.tags.labels), 1000) if has_unseen_combinations else sizes.shape[1]
         shares = np.log1p(sizes) - np.log(sizes.sum(axis=1, keepdims=True) + n_classes)
-        return settled_record(self.settings, of_features + (sizes * shares).sum())
+        return self._settled_record(of_features + (sizes * shares).sum())
 
     def facts(self) -> dict[str, Any]:
         return self._facts(self.n_rows, mode=self.mode, labels=self.tags.names)
@@ -107,13 +100,14 @@ class TasksFit(Classifier):
     def scores_against(self, data: Table, truth: Truth) -> dict[str, Any]:
         """Blank labels are passed over."""
         totals = self.features.apply(data, partial(self._totals, truth))
-        n_rows, exact, n_labels, right, loss = summed_scores(totals, data.origin)
-        scores = {
+        n_rows, exact, n_labels, right, loss = summed_scores(totals, data.origin, "a label")
+        return {
             "accuracy": exact / n_rows,
             "exact_match": exact / n_rows,
             "label_accuracy": right / n_labels,
+            "log_loss": loss / n_labels,
+            "n_rows": n_rows,
         }
-        return {**scores, "log_loss": loss / n_labels, "n_rows": n_rows}
 
     @cached_property
     def _scorer(self) -> Scorer:
