@@ -1,10 +1,12 @@
 from dataclasses import replace
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer
@@ -184,3 +186,14 @@ def test_pipelines_and_searches():
 def test_the_summary_names_the_input_in_the_leak_s_place():
     summary = hs.NoisyOr().fit(frame(0, 1).assign(k=1), Y).summary()
     assert "in the place of a leak: 'k'" in " ".join(str(summary).split())
+
+
+def test_the_outcome_is_not_named_after_a_dask_array():
+    assert hs.NoisyOr().fit(da.from_array(X), da.from_array(Y)).sample().columns[-1] == "outcome"
+
+
+def test_a_loaded_model_keeps_its_code_for_unlabelled_rows(tmp_path):
+    y = np.where(np.arange(len(Y)) < 20, -1, Y)
+    model = hs.NoisyOr(unlabelled=-1).fit(X, y)
+    model.save(tmp_path / "m.model")
+    np.testing.assert_array_equal(clone(hs.load(tmp_path / "m.model")).fit(X, y).probs_, model.probs_)

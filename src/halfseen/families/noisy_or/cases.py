@@ -52,11 +52,8 @@ class Counts:
 
     @cached_property
     def blank(self) -> Floats:
-        return (
-            self.by_outcome[:, self.n_inputs + 1 :].sum(axis=0)
-            if self.has_blanks
-            else np.zeros(self.n_inputs)
-        )
+        blanks = self.by_outcome[:, self.n_inputs + 1 :]
+        return blanks.sum(axis=0) if self.has_blanks else np.zeros(self.n_inputs)
 
     @cached_property
     def rates(self) -> Floats:

@@ -1,13 +1,13 @@
 """Noisy-OR for Python users."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 
-from halfseen.arrays import Floats, Value
+from halfseen.arrays import Floats, Ints, Value
 from halfseen.data.coding import free_name
 from halfseen.data.frames import as_rows, filled_like, in_library
 from halfseen.data.items import Selection
@@ -16,10 +16,10 @@ from halfseen.data.sparse import SparseTable, as_any_table, is_sparse
 from halfseen.data.table import Table
 from halfseen.em.settings import MAX_ITER, TOL
 from halfseen.errors import InputError
-from halfseen.families.estimator import EMEstimator, as_seed, by_partition
+from halfseen.families.estimator import EMEstimator, as_seed, booleans_as_numbers, by_partition, name_of
 from halfseen.families.noisy_or.fit import Wishes, fit_noisy_or
 from halfseen.families.noisy_or.outcomes import OUTCOME
-from halfseen.families.noisy_or.result import NoisyOrFit
+from halfseen.families.noisy_or.result import Inferred, NoisyOrFit
 
 
 class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
@@ -73,10 +73,11 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to inputs and each row's outcome. `sample_weight` says how many cases each row stands for."""
-        settings, (rows, names) = self._settings(), (X, ()) if is_sparse(X) else as_rows(_as_numbers(X))
+        settings = self._settings()
+        rows, names = (X, ()) if is_sparse(X) else as_rows(booleans_as_numbers(X))
         if not isinstance(self.leak, bool | np.bool_):
             raise InputError(f"leak is {self.leak!r}. Give True to learn one, or False.")
-        target = free_name(str(getattr(y, "name", None) or OUTCOME), names)
+        target = free_name(name_of(y, OUTCOME), names)
         table = as_any_table(rows, sample_weight, beside=_outcomes(y, target), n_jobs=self.n_jobs)
         off = {str(name): value for name, value in (self.off or {}).items()}
         wishes = Wishes(bool(self.leak), self.init, off, self.unlabelled)
@@ -131,7 +132,7 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
         """The accuracy on the rows that have an outcome."""
         target = self._free_target(X)
         rows = self._new_rows(X, sample_weight, _outcomes(y, target))
-        _, mistakes, n_rows, _ = self._fitted().totals(rows, target)
+        n_rows, _, mistakes, _ = self._fitted().totals(rows, target)
         return 1 - mistakes / n_rows
 
     @by_partition
@@ -145,7 +146,7 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
         """A table of inputs, drawn independently at their rates, with their outcomes in the last column."""
         return in_library(self._library, self._fitted().samples(n_rows, as_seed(random_state)))
 
-    def _per_row(self, X: Any, pick: Any) -> Any:
+    def _per_row(self, X: Any, pick: Callable[[Inferred], Floats | Ints]) -> Any:
         return np.concatenate(list(self._fitted().inferences(self._new_rows(X), pick)))
 
     def _free_target(self, X: Any) -> str:
@@ -153,7 +154,7 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
 
     def _new_rows(self, X: Any, sample_weight: Any = None, beside: Any = None) -> Table:
         if not is_sparse(X):
-            return super()._new_rows(_as_numbers(X), sample_weight, beside)
+            return super()._new_rows(booleans_as_numbers(X), sample_weight, beside)
         table = as_any_table(X, sample_weight, beside=beside, n_jobs=self.n_jobs)
         if isinstance(table, SparseTable) and table.width != self.n_features_in_:
             raise InputError(
@@ -173,7 +174,9 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
 
     @classmethod
     def _parameters_of(cls, result: NoisyOrFit) -> dict[str, Any]:
-        return {"leak": result.has_leak, **cls._parameters_in(result.record.settings)}
+        code = result.label.unlabelled
+        own = {"leak": result.has_leak, "unlabelled": ASK if code is None else code}
+        return {**own, **cls._parameters_in(result.record.settings)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -181,10 +184,6 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
         tags.input_tags.positive_only = True
         tags.classifier_tags.multi_class, tags.classifier_tags.poor_score = False, True
         return tags
-
-
-def _as_numbers(X: Any) -> Any:
-    return X.view(np.uint8) if type(X) is np.ndarray and X.dtype == bool else X
 
 
 def _outcomes(y: Any, name: str) -> Any:

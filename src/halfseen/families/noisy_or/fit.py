@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from halfseen.arrays import Floats, Ints, Value
+from halfseen.arrays import Bools, Floats, Ints, Value
 from halfseen.compiled.lanes import WIDTH
 from halfseen.data.items import Selection
 from halfseen.data.labels import ASK, UNLABELLED, Label, learn_label
@@ -63,18 +63,27 @@ def fit_noisy_or(
     start = None if wishes.init is None else model.starting_at(_starting_probs(wishes.init, n_inputs))
     mistakes = _Mistakes(model, blocks)
     run, record = search(model, blocks, settings, start, mistakes)
-    if settings.tol is not None and not record.converged:
-        note(f"The fit had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter.")
+    record.note_if_unconverged()
     identified = not record.converged or is_identified(totals, has_leak, run.counts[::2], blocks)
     if not identified:
         note(UNIDENTIFIED)
     probs, leak, rates = model.split(run.params)
-    sizes = totals.n_rows, float(totals.by_outcome[1, n_inputs]), float(totals.blank.sum())
     return NoisyOrFit(
-        *(switches, table.names, label, shown, probs, leak, has_leak, rates.copy(), totals.on, *sizes),
+        switches=switches,
+        columns=table.names,
+        label=label,
+        shown=shown,
+        probs=probs,
+        leak=leak,
+        has_leak=has_leak,
+        rates=rates.copy(),
+        support=totals.on,
+        n_rows=totals.n_rows,
+        n_shown=float(totals.by_outcome[1, n_inputs]),
+        n_blank=float(totals.blank.sum()),
         identified=identified,
         record=record,
-        mistakes=mistakes.counted(),
+        mistakes=mistakes.up_to_date(),
     )
 
 
@@ -91,7 +100,7 @@ class _Mistakes(Watcher):
         if log_likelihood[0] == -np.inf:
             raise self._impossible(self.waiting[-1])
         if len(self.waiting) == _TOGETHER:
-            self.counted()
+            self.up_to_date()
 
     def notes(self) -> list[Floats]:
         return [np.array(self.counts), *self.waiting]
@@ -99,9 +108,9 @@ class _Mistakes(Watcher):
     def resume(self, notes: list[Floats]) -> None:
         self.counts, self.waiting = notes[0].tolist(), notes[1:]
 
-    def counted(self) -> Floats:
+    def up_to_date(self) -> Floats:
         if self.waiting:
-            hazards, leak = on_lanes(np.column_stack(self.waiting)), self.model.leak
+            hazards, leak = on_lanes(np.column_stack(self.waiting)), self.model.leak_column
             predicted = self.blocks.sum(partial(_predicted, hazards, leak))[: len(self.waiting)]
             self.counts += (predicted + self.model.totals.by_outcome[1, leak]).tolist()
             self.waiting = []
@@ -217,7 +226,7 @@ def _starting_probs(init: Any, n_inputs: int) -> Floats:
 
 
 def _note_inputs(switches: Switches | None, totals: Counts, wants_leak: bool) -> None:
-    def named(chosen: Any) -> str:
+    def named(chosen: Bools) -> str:
         positions = np.flatnonzero(chosen).tolist()
         return listing(positions if switches is None else [switches.names[j] for j in positions])
 

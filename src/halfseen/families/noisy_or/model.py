@@ -13,7 +13,7 @@ from halfseen.arrays import Bools, Floats
 from halfseen.em.contract import Model, Statistics
 from halfseen.families.noisy_or import kernels
 from halfseen.families.noisy_or.cases import Cases, Counts
-from halfseen.families.noisy_or.newton import Memory, Slope
+from halfseen.families.noisy_or.newton import Slope, Trail
 
 CERTAIN = 50.0
 """The hazard of a probability of 1."""
@@ -46,12 +46,11 @@ class Textbook(Model[Cases]):
     has_one_optimum = True
 
     @property
-    def leak(self) -> int:
-        """Its position."""
+    def leak_column(self) -> int:
         return self.totals.n_inputs
 
     def start(self, rng: np.random.Generator, runs: int) -> Floats:
-        return self.starting_at(np.full(self.leak + 1, TEXTBOOK_START))[np.newaxis]
+        return self.starting_at(np.full(self.leak_column + 1, TEXTBOOK_START))[np.newaxis]
 
     def starting_at(self, probs: Floats) -> Floats:
         """From the inputs' probabilities and the leak's."""
@@ -60,21 +59,23 @@ class Textbook(Model[Cases]):
 
     def split(self, params: Floats) -> tuple[Floats, float, Floats]:
         """Of one run, the inputs' probabilities, the leak's, and the inputs' rates."""
-        probs = as_probs(params[: self.leak + 1])
-        rates = params[self.leak + 1 : 2 * self.leak + 1] if self.totals.has_blanks else self.totals.rates
+        n = self.leak_column
+        probs = as_probs(params[: n + 1])
+        rates = params[n + 1 : 2 * n + 1] if self.totals.has_blanks else self.totals.rates
         return probs[:-1], float(probs[-1]), rates
 
     def hazards(self, params: Floats) -> Floats:
         """Of each column. A blank input does its work if it is on."""
         if not self.totals.has_blanks:
-            return params[: self.leak + 1]
+            return params[: self.leak_column + 1]
         probs, _, rates = self.split(params)
-        return np.concatenate([params[: self.leak + 1], as_hazards(rates * probs)])
+        return np.concatenate([params[: self.leak_column + 1], as_hazards(rates * probs)])
 
     def expect(self, params: Floats, block: Cases) -> Statistics:
         hazards, absent = self.hazards(params[0]), block.counts.by_outcome[0]
         sums, tile = np.zeros((len(hazards), 2)), np.empty((3, kernels.TILE))
-        present = kernels.sweep(block.starts, block.indices, block.weights, hazards, self.leak, tile, sums)
+        leak = self.leak_column
+        present = kernels.sweep(block.starts, block.indices, block.weights, hazards, leak, tile, sums)
         log_likelihood = present - (absent * hazards[: len(absent)]).sum()
         return Statistics(sums.reshape(1, -1), np.array([log_likelihood]))
 
@@ -85,12 +86,11 @@ class Textbook(Model[Cases]):
         totals, varies = self.totals, self._has_free_rate
         rates, seen = self.split(params[0])[2][varies], totals.rates[varies]
         with np.errstate(divide="ignore"):
-            return totals.on[varies] @ np.log(rates / seen) + totals.off[varies] @ np.log(
-                (1 - rates) / (1 - seen)
-            )
+            if_on, if_off = np.log(rates / seen), np.log((1 - rates) / (1 - seen))
+            return totals.on[varies] @ if_on + totals.off[varies] @ if_off
 
     def maximize(self, params: Floats, counts: Floats) -> Floats:
-        n, totals, slopes = self.leak, self.totals, counts[0, ::2]
+        n, totals, slopes = self.leak_column, self.totals, counts[0, ::2]
         absent, present = totals.by_outcome
         # Each column's expected number of rows in which it brought the outcome about.
         fired, tries = as_probs(self.hazards(params[0])) * (slopes + present), (absent + present)[: n + 1]
@@ -110,7 +110,7 @@ class Textbook(Model[Cases]):
 
 @dataclass(frozen=True)
 class Direct(Textbook):
-    """Quasi-Newton steps. After the variables, the parameters hold a `Memory` of the last steps."""
+    """Quasi-Newton steps. After the variables, the parameters hold a `Trail` of the last steps."""
 
     negligible: float = 0.0
     """A step that promises to gain less is not taken."""
@@ -118,7 +118,7 @@ class Direct(Textbook):
 
     def start(self, rng: np.random.Generator, runs: int) -> Floats:
         """What the counts would say if the inputs were independent, scaled down if that explains too much."""
-        n, totals = self.leak, self.totals
+        n, totals = self.leak_column, self.totals
         absent, on_absent = totals.by_outcome[0, n], totals.by_outcome[0, :n]
         off_absent = absent - on_absent - (totals.by_outcome[0, n + 1 :] if totals.has_blanks else 0)
         prior, usual = totals.n_rows * 1e-9, absent / totals.n_rows
@@ -130,29 +130,27 @@ class Direct(Textbook):
         share = min(1, _MOST_EXPLAINED * needed / max(explained, _TINY))
         probs, rest = as_probs(share * as_hazards(probs)), as_probs(needed - share * explained)
         point = super().starting_at(np.append(np.where(totals.is_always_on, rest, probs), rest))
-        return Memory.empty(np.clip(point, *self._bounds)).packed[np.newaxis]
+        return Trail.empty(np.clip(point, *self._bounds)).packed[np.newaxis]
 
     def starting_at(self, probs: Floats) -> Floats:
-        return Memory.empty(super().starting_at(probs)).packed
+        return Trail.empty(super().starting_at(probs)).packed
 
     def maximize(self, params: Floats, counts: Floats) -> Floats:
         slope = self._slope(params[0], counts[0, ::2], counts[0, 1::2])
-        return Memory(params[0], len(slope.gradient)).advanced(slope, self.negligible).packed[np.newaxis]
+        return Trail(params[0], len(slope.gradient)).advanced(slope, self.negligible).packed[np.newaxis]
 
     def retreat(self, overshot: Floats) -> Floats:
-        return Memory(overshot[0], len(self._bounds[0])).shortened().packed[np.newaxis]
+        return Trail(overshot[0], len(self._bounds[0])).shortened().packed[np.newaxis]
 
     def _slope(self, params: Floats, slopes: Floats, bends: Floats) -> Slope:
-        n, totals, (low, high) = self.leak, self.totals, self._bounds
+        n, totals, (low, high) = self.leak_column, self.totals, self._bounds
         gradient, diagonal, shared = slopes - totals.by_outcome[0], bends, bends
         if totals.has_blanks:
             probs, _, rates = self.split(params)
-            chain = (
-                np.append(rates_without_outcome(probs, rates), 0),
-                probs / np.maximum(1 - rates * probs, 1e-12),
-            )
-            gradient, shared = _folded(gradient, *chain), _folded(bends, *chain)
-            diagonal = _folded(bends, *(factor**2 for factor in chain))
+            by_hazard = np.append(rates_without_outcome(probs, rates), 0)
+            by_rate = probs / np.maximum(1 - rates * probs, 1e-12)
+            gradient, shared = _folded(gradient, by_hazard, by_rate), _folded(bends, by_hazard, by_rate)
+            diagonal = _folded(bends, by_hazard**2, by_rate**2)
             seen, spread = totals.on + totals.off, np.where(self._has_free_rate, rates * (1 - rates), 1)
             gradient[n + 1 :] += (totals.on - rates * seen) / spread
             diagonal[n + 1 :] += seen / spread
@@ -163,7 +161,7 @@ class Direct(Textbook):
     @cached_property
     def _bounds(self) -> tuple[Floats, Floats]:
         """They meet where the counts settle a variable."""
-        n, totals = self.leak, self.totals
+        n, totals = self.leak_column, self.totals
         absent, present = totals.by_outcome[:, : n + 1] > 0
         maybe = np.append(totals.blank > 0, False) & np.append(totals.on > 0, False)
         high = CERTAIN * (present | maybe)
@@ -171,10 +169,8 @@ class Direct(Textbook):
         low = high * ~(absent | maybe)
         if not totals.has_blanks:
             return low, high
-        return tuple(  # type: ignore[return-value]
-            np.concatenate([hazards, np.where(self._has_free_rate, end, totals.rates)])
-            for hazards, end in ((low, 0.0), (high, 1.0))
-        )
+        least, most = (np.where(self._has_free_rate, end, totals.rates) for end in (0.0, 1.0))
+        return np.concatenate([low, least]), np.concatenate([high, most])
 
 
 def _folded(columns: Floats, by_hazard: Floats, by_rate: Floats) -> Floats:

@@ -64,18 +64,18 @@ class Slope:
 
 
 @dataclass(frozen=True)
-class Memory:
+class Trail:
     """Rows as long as the variables: the point, then each earlier point and its gradient."""
 
     packed: Floats
     size: int
 
     @classmethod
-    def empty(cls, point: Floats) -> "Memory":
+    def empty(cls, point: Floats) -> "Trail":
         n_steps = int(np.clip(_MOST_CELLS // len(point), _LEAST_STEPS, _MOST_STEPS))
         return cls(np.tile(point, 1 + 2 * n_steps), len(point))
 
-    def advanced(self, slope: Slope, negligible: float) -> "Memory":
+    def advanced(self, slope: Slope, negligible: float) -> "Trail":
         """After one step uphill, or unchanged if no step promises more than a negligible gain."""
         rows = self.packed.reshape(-1, self.size)
         point, gradient = rows[0], slope.gradient
@@ -89,18 +89,16 @@ class Memory:
         corrected = _corrected(pull * is_free, moves * is_free, changes * is_free, slope, is_free)
         corrected = np.where(is_free, np.clip(corrected, slope.low, slope.high), plain)
         step = corrected if gradient @ corrected > _LEAST_PROMISE * (gradient @ plain) else plain
-        if (
-            max(gradient @ step, gradient @ plain) <= negligible
-            and ((slope.low <= 0) & (slope.high >= 0)).all()
-        ):
+        is_within_bounds = ((slope.low <= 0) & (slope.high >= 0)).all()
+        if is_within_bounds and max(gradient @ step, gradient @ plain) <= negligible:
             return self
-        return Memory(np.vstack([point + step, trail[:-2]]).ravel(), self.size)
+        return Trail(np.vstack([point + step, trail[:-2]]).ravel(), self.size)
 
-    def shortened(self) -> "Memory":
+    def shortened(self) -> "Trail":
         """With a shorter last step."""
         rows = self.packed.reshape(-1, self.size).copy()
         rows[0] = rows[1] + _SHRINKAGE * (rows[0] - rows[1])
-        return Memory(rows.ravel(), self.size)
+        return Trail(rows.ravel(), self.size)
 
 
 def _length(move: Floats, change: Floats, slope: Slope, is_free: Bools) -> float:

@@ -23,7 +23,7 @@ from halfseen.families.noisy_or.inputs import Switches, sparse_rows
 from halfseen.families.noisy_or.kernels import EVEN_ODDS
 from halfseen.families.noisy_or.model import as_hazards, as_probs, rates_without_outcome
 from halfseen.families.noisy_or.outcomes import with_outcome_file
-from halfseen.families.result import Result, reading_for
+from halfseen.families.result import Result, reading_for, summed_scores
 from halfseen.formats.output import PathLike
 from halfseen.formats.spelling import matching_names
 from halfseen.formats.tables import Reading
@@ -129,9 +129,8 @@ class NoisyOrFit(Result):
         """What `use` makes of each piece."""
         if not isinstance(table, SparseTable):
             return self.coding.apply(table, partial(self._of_coded, use))
-        if self.switches is not None and not (
-            self.switches.are_plain and self.switches.names == self.columns
-        ):
+        switches = self.switches
+        if switches is not None and not (switches.are_plain and switches.names == self.columns):
             raise InputError(
                 "This model was fitted on a table with named values or IDs. Give it such a table."
             )
@@ -150,11 +149,8 @@ class NoisyOrFit(Result):
         return self.inferences(data, self._predictions)
 
     def totals(self, data: Table, target: str) -> list[float]:
-        """The log-likelihood, the mistakes, the rows with an outcome, and those that needed the floor."""
-        totals = np.sum(list(self.inferences(data, partial(self._totals, target))), axis=0).tolist()
-        if not totals[2]:
-            raise InputError(f"There is nothing to score: no row of {data.origin} has an outcome.")
-        return totals
+        """The rows with an outcome, their log-likelihood, the mistakes, and the rows that needed the floor."""
+        return summed_scores(self.inferences(data, partial(self._totals, target)), data.origin, "an outcome")
 
     def scores(self, data: Table, target_file: PathLike | None = None) -> dict[str, Any]:
         target = LABEL if isinstance(data, SparseTable) else self._target_in(data)
@@ -166,7 +162,7 @@ class NoisyOrFit(Result):
                 f"Scoring needs the outcome, and {data.origin} has no column {self.label.name!r}. Add it, or "
                 "give the outcomes with --target-file."
             )
-        log_likelihood, mistakes, n_rows, n_floored = self.totals(data, target)
+        n_rows, log_likelihood, mistakes, n_floored = self.totals(data, target)
         if n_floored:
             note(f"The model rules out {counted(n_floored, 'row')}. Probabilities were floored at {FLOOR:g}.")
         return {
@@ -191,16 +187,14 @@ class NoisyOrFit(Result):
         """Inputs are drawn independently, at their rates."""
         check_number("The number of rows", n_rows, 0, whole=True)
         check_number("The number of inputs to sample", len(self.probs), 1, _MOST_SAMPLED_INPUTS)
-        rng, off, hazards = np.random.default_rng(seed), self._off_codes, self._hazards[: len(self.probs)]
+        rng, off = np.random.default_rng(seed), self._off_codes
+        hazards, leak = self._hazards[: len(self.probs)], self._hazards[len(self.probs)]
         for start, stop in block_bounds(n_rows, len(self.probs)):
             is_on = rng.random((len(self.probs), stop - start)) < self.rates[:, np.newaxis]
-            is_shown = rng.standard_exponential(stop - start) < hazards @ is_on + as_hazards(
-                np.array(self.leak)
-            )
+            is_shown = rng.standard_exponential(stop - start) < hazards @ is_on + leak
             outcomes = self.label.item.series(np.where(is_shown, self.shown, 1 - self.shown))
-            yield append_columns(
-                self.coding.decode(np.where(is_on, off == 0, off)), {self.label.name: outcomes}
-            )
+            inputs = self.coding.decode(np.where(is_on, off == 0, off))
+            yield append_columns(inputs, {self.label.name: outcomes})
 
     @cached_property
     def _hazards(self) -> Floats:
@@ -221,7 +215,7 @@ class NoisyOrFit(Result):
     def _of_coded(self, use: Callable[[Inferred], Outcome], piece: Piece, coded: Coded) -> Outcome:
         return use(Inferred(piece, coded, self._row_hazards(self.coding.rows(coded))))
 
-    def _of_sparse(self, use: Callable[[Inferred], Outcome], piece: Any) -> Outcome:
+    def _of_sparse(self, use: Callable[[Inferred], Outcome], piece: Piece) -> Outcome:
         assert isinstance(piece, SparsePiece)
         return use(Inferred(piece, None, self._row_hazards(sparse_rows(piece, len(self.probs))[0])))
 
@@ -248,7 +242,7 @@ class NoisyOrFit(Result):
         piece, codes = inferred.piece, self._outcomes(target, inferred.piece)
         weights = (codes != BLANK) * (1.0 if piece.weights is None else piece.weights)
         chances = np.where(codes == self.shown, as_probs(inferred.hazards), np.exp(-inferred.hazards))
-        by_row = np.log(np.maximum(chances, FLOOR)), self.classes(inferred) != codes, 1.0, chances < FLOOR
+        by_row = 1.0, np.log(np.maximum(chances, FLOOR)), self.classes(inferred) != codes, chances < FLOOR
         return np.array([(weights * values).sum() for values in by_row])
 
     def _imputed(
@@ -258,12 +252,10 @@ class NoisyOrFit(Result):
         outcomes = np.full(len(piece), BLANK) if target is None else self._outcomes(target, piece)
         quiet = rates_without_outcome(self.probs, self.rates)[:, np.newaxis]
         odds_against = 1 / np.maximum(np.expm1(np.minimum(inferred.hazards, 700)), 1e-300)
-        on = rates + (rates - quiet) * np.select(
-            [outcomes == self.shown, outcomes != BLANK], [odds_against, -1], 0
-        )
-        on = np.vstack([np.clip(on, 0, 1), as_probs(inferred.hazards)])
-        codes = np.vstack(
-            [np.where(on[:-1] > 0.5, self._off_codes == 0, self._off_codes), self.classes(inferred)]
-        )
+        pull = np.select([outcomes == self.shown, outcomes != BLANK], [odds_against, -1], 0)
+        inputs_on = np.clip(rates + (rates - quiet) * pull, 0, 1)
+        input_codes = np.where(inputs_on > 0.5, self._off_codes == 0, self._off_codes)
+        on = np.vstack([inputs_on, as_probs(inferred.hazards)])
+        codes = np.vstack([input_codes, self.classes(inferred)])
         size = len(coding.items)
         return coding.fill(piece, codes[:size], np.maximum(on, 1 - on)[:size] if probabilities else None)
