@@ -18,7 +18,7 @@ from halfseen.families.clusters.kernels import Cells
 from halfseen.families.clusters.quality import Map, Silhouette
 from halfseen.families.clusters.ruler import Ruler, check_distances
 from halfseen.families.clusters.space import Space, closest
-from halfseen.families.result import Result
+from halfseen.families.result import Result, summed_scores
 
 MOST_CLUSTERS = 1000
 MOST_STARTS = 1000
@@ -198,9 +198,8 @@ class ClusterFit(Result):
         return self.measurements(data, self._predictions)
 
     def scores(self, data: Table) -> dict[str, Any]:
-        inertia, distance, n_rows = np.sum(list(self.measurements(data, self._totals)), axis=0).tolist()
-        if not n_rows:
-            raise InputError(f"There is nothing to score: no row of {data.origin} has an answer.")
+        totals = self.measurements(data, self._totals)
+        n_rows, inertia, distance = summed_scores(totals, data.origin, "an answer")
         return {"inertia": inertia, "mean_distance": distance / n_rows, "n_rows": n_rows}
 
     @cached_property
@@ -232,7 +231,7 @@ class ClusterFit(Result):
         _, least = closest(distances)
         weights = ~np.isnan(least) * (1.0 if piece.weights is None else piece.weights)
         least = np.nan_to_num(least)
-        return np.array([(weights * self.plan.losses(least)).sum(), (weights * least).sum(), weights.sum()])
+        return np.array([weights.sum(), (weights * self.plan.losses(least)).sum(), (weights * least).sum()])
 
 
 def note_unanswered(n_rows: float) -> None:

@@ -15,7 +15,7 @@ from halfseen.data.table import Table
 from halfseen.data.tally import BLANK
 from halfseen.em.climb import evaluate
 from halfseen.em.settings import Settings
-from halfseen.errors import InputError, check_number, counted, listing, note
+from halfseen.errors import InputError, check_number, listing
 from halfseen.families.networks.columns import TrainingTable, n_distinct
 from halfseen.families.networks.inference.factors import Structure
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT, TooWide
@@ -80,8 +80,7 @@ def fit_network(
     if has_zeros and evaluate(model, blocks, starts.base[np.newaxis]).log_likelihood[0] == -np.inf:
         data.name_impossible_row(with_vector(network, starts.base))
     run, record = starts.search(model, blocks, settings)
-    if settings.tol is not None and not record.converged:
-        note(f"The fit had not converged after {counted(record.n_iter, 'iteration')}. Raise max_iter.")
+    record.note_if_unconverged()
     choices = learning.smoothing, float(learning.prior_rows), tuple(learning.frozen)
     training = Training(record, n_rows, run.counts, shown, *choices, tuple(table.names))
     return replace(data.start, network=with_vector(network, run.params), training=training)

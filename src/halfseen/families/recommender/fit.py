@@ -9,7 +9,7 @@ from halfseen.data.table import Table
 from halfseen.em import progress
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
-from halfseen.errors import InputError, check_number, counted, note
+from halfseen.errors import InputError, check_number, counted
 from halfseen.families.recommender.advisor import People
 from halfseen.families.recommender.catalog import Catalog, Titles
 from halfseen.families.recommender.choosing import choose
@@ -67,11 +67,8 @@ def fit_recommender(
         with progress.stage(counted(n_groups, "group")):
             baseline = Baseline.of(ratings.blocks, ratings.tally)
             tastes, run = baseline.fit(int(n_groups), shrinkage, n_starts, settings)
-    if settings.tol is not None and not run.converged:
-        note(
-            f"The best start had not converged after {counted(len(run.history) - 1, 'iteration')}. Raise max_iter."
-        )
     record = Record(settings, run.history, run.converged, tastes.n_starts)
+    record.note_if_unconverged("The best start")
     columns = (layout.user, layout.item, layout.rating or "") if isinstance(layout, Long) else ()
     people = People(ratings.users, ratings.histories())
     return RecommenderFit(
