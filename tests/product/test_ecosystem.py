@@ -82,3 +82,20 @@ def test_piped_output_is_utf8_in_any_locale(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     command = [sys.executable, "-m", "halfseen", "graph", "factorize", "A -- B -- C -- D -- A"]
     assert "ψ(A,B)" in subprocess.run(command, capture_output=True, check=True).stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("model", "columns"),
+    [(hs.NoisyOr(off={"fever": 1}), ["cough", "fever"]), (hs.NaiveBayes(bins={"age": 2}), ["cough", "age"])],
+)
+def test_a_clone_of_a_loaded_model_reads_its_columns_in_the_same_way(model, columns, tmp_path):
+    X, y = survey()[columns], survey()["ill"]
+    model.fit(X, y).save(tmp_path / "model")
+    again = clone(hs.load(tmp_path / "model")).fit(X, y)
+    np.testing.assert_allclose(again.predict_proba(X), model.predict_proba(X))
+
+
+def test_flags_for_unlabelled_rows_are_refused_with_several_labels(run):
+    survey().write_csv("rows.csv")
+    outcome = run("fit", "bayes", "rows.csv", "--label", "cough,fever", "--assignment", "hard", code=2)
+    assert "for one label a row" in outcome.err

@@ -96,6 +96,11 @@ def command(
         plan = single.Plan(chosen, Method(assignment, init), settings, assess=True)
         output.deliver(single.fit_bayes(found, target, blocks, plan))
     else:
+        if Method(assignment, init) != Method() or unlabelled_weight != "auto":
+            raise InputError(
+                "--assignment, --init and --unlabelled-weight are for one label a row. With several, unlabelled "
+                "rows are not learned from."
+            )
         mode = mode or ("independent" if latent_states is None else "latent")
         tasks = several.Plan(
             mode, 3 if latent_states is None else latent_states, chosen, settings, assess=True

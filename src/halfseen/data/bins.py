@@ -59,7 +59,7 @@ def _labelled(piece: Piece, name: str, cuts: Cuts) -> pl.Series:
 
 def _measurements(name: str, piece: Piece) -> tuple[Floats, Floats]:
     numbers = piece.numbers(name)
-    weights = np.ones(len(piece)) if piece.weights is None else piece.weights
+    weights = piece.row_weights()
     counted = ~np.isnan(numbers) & (weights > 0)
     values, which = np.unique(numbers[counted], return_inverse=True)
     return values, np.bincount(which, weights[counted]).astype(float)

@@ -100,6 +100,10 @@ class Coding:
     def sizes(self) -> Ints:
         return np.array([len(item.categories) for item in self.items], dtype=np.int64)
 
+    def bins(self) -> dict[str, int]:
+        """The measurements, as an estimator's parameter names them."""
+        return {item.name: len(item.categories) for item in self.items if item.cuts}
+
     def columns_in(self, names: Sequence[str]) -> dict[str, str]:
         """For each item that these columns include, by its name or else by its alias, its column."""
         found = matching_names(self.names, names)

@@ -35,6 +35,9 @@ class Piece:
     def __len__(self) -> int:
         return len(self.cells)
 
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def frame(self, names: Sequence[str] | None = None) -> pl.DataFrame:
         """The table's own columns, or the named ones, which may be beside it."""
         if names is not None or isinstance(self.cells, Columns):

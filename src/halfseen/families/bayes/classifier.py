@@ -113,7 +113,3 @@ def in_slices(work: Callable[[SparseRows], Any], rows: SparseRows, n_classes: in
     if len(rows) <= step:
         return work(rows)
     return np.concatenate([work(rows[first : first + step]) for first in range(0, len(rows), step)])
-
-
-def weights_of(piece: Piece) -> Floats:
-    return np.ones(len(piece)) if piece.weights is None else piece.weights

@@ -104,6 +104,7 @@ class BayesEstimator(ClassifierMixin, EMEstimator[Fitted]):  # type: ignore[misc
         features, smoothing = result.features, result.smoothing
         return {
             "features": features.kind,
+            "bins": features.coding.bins() or None,
             "text": list(features.text) or None,
             "smoothing": smoothing.strength,
             "evidence_weight": smoothing.evidence_weight,

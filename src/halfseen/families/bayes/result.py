@@ -16,7 +16,7 @@ from halfseen.data.table import Piece, Table
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_number, counted, note
-from halfseen.families.bayes.classifier import FLOOR, Classifier, in_slices, weights_of
+from halfseen.families.bayes.classifier import FLOOR, Classifier, in_slices
 from halfseen.families.bayes.counts import Counts, Logs, Prior, log_shares
 from halfseen.families.bayes.features import Features
 from halfseen.families.bayes.kernels import best_classes, posteriors
@@ -127,7 +127,7 @@ class BayesFit(Classifier):
 
     def _totals(self, label: Label, piece: Piece, rows: SparseRows) -> Floats:
         truth = label.encode(piece)
-        weights = weights_of(piece) * (truth != UNLABELLED)
+        weights = piece.row_weights() * (truth != UNLABELLED)
         probs = np.where(truth < 0, 0, self.probabilities(rows)[np.arange(len(truth)), np.maximum(truth, 0)])
         by_row = [
             np.ones(len(truth)),

@@ -16,7 +16,6 @@ from halfseen.data.sparse import Census, SparsePiece, SparseRows, SparseTable
 from halfseen.data.table import Piece, Table
 from halfseen.errors import InputError, check_choice, listing
 from halfseen.families.bayes.blocks import Block, has_label
-from halfseen.families.bayes.classifier import weights_of
 from halfseen.families.bayes.features import Features, Kind
 from halfseen.families.bayes.words import Worded
 from halfseen.formats.spelling import natural_order
@@ -88,7 +87,7 @@ def widened(features: Features, table: Table) -> Features:
 
 
 def block_of(piece: Piece, codes: Ints, rows: SparseRows | partial[SparseRows]) -> Block:
-    return Block(rows, codes, weights_of(piece), piece.first_row)
+    return Block(rows, codes, piece.row_weights(), piece.first_row)
 
 
 def _sparse_features(table: SparseTable, request: Request) -> Features:
@@ -224,7 +223,7 @@ def _coding(
 
 def _labelled_weight(pair: tuple[Piece, Ints]) -> float:
     """Bins that suited all rows would leave a few labelled ones nothing to count."""
-    return weights_of(pair[0])[has_label(pair[1])].sum()
+    return pair[0].row_weights()[has_label(pair[1])].sum()
 
 
 def _encoded(features: Features, parts: tuple[Piece, Ints] | tuple[Piece, Ints, Worded]) -> Block:

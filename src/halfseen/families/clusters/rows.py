@@ -62,11 +62,7 @@ class Rows:
 
 
 def _read(ruler: Ruler, piece: Piece) -> tuple[Floats, Ints, Floats]:
-    return ruler.numbers(piece), ruler.encode(piece).codes.T, _weights(piece)
-
-
-def _weights(piece: Piece) -> Floats:
-    return np.ones(len(piece)) if piece.weights is None else piece.weights
+    return ruler.numbers(piece), ruler.encode(piece).codes.T, piece.row_weights()
 
 
 def _joined(arrays: Sequence[Any]) -> Any:
@@ -138,4 +134,4 @@ def _names_of_rows(names: Sequence[str], piece: Piece) -> list[str]:
 
 def _given(names: Sequence[str], piece: Piece) -> tuple[Floats, Floats]:
     is_whole = isinstance(piece.cells, np.ndarray) and len(names) == len(piece.names)
-    return piece.cells if is_whole else numbers_in(piece, list(names)), _weights(piece)  # type: ignore[return-value]
+    return piece.cells if is_whole else numbers_in(piece, list(names)), piece.row_weights()  # type: ignore[return-value]

@@ -246,7 +246,7 @@ class NetworkFit(Result):
         return replace(self.coding, id_columns=tuple(ids)).with_ids(piece, columns)
 
     def _totals(self, piece: Piece, codes: Ints) -> tuple[Floats, Ints]:
-        weights = np.ones(len(piece)) if piece.weights is None else piece.weights
+        weights = piece.row_weights()
         scores = np.where(weights > 0, self.reasoner.answer(codes).log_likelihoods, 0.0)
         impossible = np.flatnonzero(scores == -np.inf) + piece.first_row + 1
         return np.array([(weights * scores).sum(), weights.sum()]), impossible

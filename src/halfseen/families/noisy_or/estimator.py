@@ -176,7 +176,8 @@ class NoisyOr(ClassifierMixin, EMEstimator[NoisyOrFit]):  # type: ignore[misc]
     def _parameters_of(cls, result: NoisyOrFit) -> dict[str, Any]:
         code = result.label.unlabelled
         own = {"leak": result.has_leak, "unlabelled": ASK if code is None else code}
-        return {**own, **cls._parameters_in(result.record.settings)}
+        off = result.switches.off_values() if result.switches else {}
+        return {**own, "off": off or None, **cls._parameters_in(result.record.settings)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from halfseen.arrays import Ints
+from halfseen.arrays import Ints, Value
 from halfseen.data.coding import Coded, Coding, Item
 from halfseen.data.sparse import SparsePiece, SparseRows
 from halfseen.data.table import Piece
@@ -35,6 +35,11 @@ class Switches(Coding):
     @cached_property
     def are_plain(self) -> bool:
         return not any(self.off) and all(item.categories == PLAIN for item in self.items)
+
+    def off_values(self) -> dict[str, Value]:
+        """Of the columns in which off is not simply 0."""
+        pairs = zip(self.items, self.off, strict=True)
+        return {item.name: item.categories[off] for item, off in pairs if off or item.categories != PLAIN}
 
     def encode(self, piece: Piece) -> Coded:
         if self.amounts:

@@ -17,7 +17,7 @@ from halfseen.data.table import Piece, Table
 from halfseen.em.search import Record
 from halfseen.em.settings import Settings
 from halfseen.errors import InputError, check_choice, check_number
-from halfseen.families.bayes.classifier import FLOOR, Classifier, in_slices, weights_of
+from halfseen.families.bayes.classifier import FLOOR, Classifier, in_slices
 from halfseen.families.bayes.counts import Prior, Scorer
 from halfseen.families.bayes.features import Features
 from halfseen.families.bayes.options import Smoothing
@@ -132,4 +132,4 @@ class TasksFit(Classifier):
         losses = -np.log(np.maximum(np.where(codes == 1, probs, (1 - probs) * (codes == 0)), FLOOR))
         is_exact = (n_right == n_seen) & (n_seen > 0) & ~is_foreign
         by_row = [n_seen > 0, is_exact, n_seen, n_right, (losses * is_seen).sum(axis=1)]
-        return (np.array(by_row) * weights_of(piece)).sum(axis=1)
+        return (np.array(by_row) * piece.row_weights()).sum(axis=1)

@@ -245,13 +245,12 @@ class LatentClass(Inference):
     @classmethod
     def _parameters_of(cls, result: ClassFit) -> dict[str, Any]:
         settings = result.record.settings
-        bins = {item.name: len(item.categories) for item in result.coding.items if item.cuts is not None}
         return {
             "n_classes": result.n_classes,
             "n_init": settings.starts or "auto",
             "smoothing": result.smoothing,
             "steps": result.membership.terms.steps if result.membership else 1,
-            "bins": bins or None,
+            "bins": result.coding.bins() or None,
             **cls._parameters_in(settings),
         }
 

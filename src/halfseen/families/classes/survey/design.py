@@ -137,6 +137,6 @@ def _keys(strata: str | None, cluster: str | None, piece: Piece) -> pl.DataFrame
 
 
 def _group_sizes(strata: str | None, cluster: str | None, piece: Piece) -> pl.DataFrame:
-    counts = pl.Series("count", np.ones(len(piece)) if piece.weights is None else piece.weights)
+    counts = pl.Series("count", piece.row_weights())
     rows = _keys(strata, cluster, piece).with_columns(counts).filter(pl.col("count") > 0)
     return rows.group_by("stratum", "cluster").sum().with_columns(blocks=1)

@@ -153,7 +153,7 @@ class _Encoded:
     @classmethod
     def of(cls, coding: Coding, packing: Packing, roles: Roles, piece: Piece) -> "_Encoded":
         packed = pack(coding.encode(piece).codes, packing)
-        counts = np.ones(len(piece)) if piece.weights is None else piece.weights
+        counts = piece.row_weights()
         weights = _weights(roles, piece) * packed.any(axis=0)
         return cls(piece, packed, counts, weights, _complete(roles, piece))
 
@@ -181,7 +181,7 @@ def _complete(roles: Roles, piece: Piece) -> Bools:
 
 
 def _weights(roles: Roles, piece: Piece) -> Floats:
-    weights = np.ones(len(piece)) if piece.weights is None else piece.weights
+    weights = piece.row_weights()
     if name := roles.survey_weights:
         weights = weights * checked_weights(piece.numbers(name), piece, name)
     return weights * _complete(roles, piece) if roles.steps == 1 else weights
