@@ -53,6 +53,11 @@ def aligned_zeros(size: int) -> Floats:
     return spare[skip : skip + size]
 
 
+def aligned_matrix(n_rows: int, n_columns: int) -> Floats:
+    """`aligned_zeros` in rows, for callers that are not kernels."""
+    return aligned_zeros.py_func(n_rows * n_columns).reshape(n_rows, n_columns)  # type: ignore[attr-defined]
+
+
 def _doubles(value: float) -> Any:
     return ir.Constant(_DOUBLES, [value] * WIDTH)
 

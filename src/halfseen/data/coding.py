@@ -238,11 +238,12 @@ class Coding:
 
 def refuse_shifted(columns: Sequence[str], table: Table, optional: Collection[str] = ()) -> None:
     """Without a header, a table that leaves out the label or the ID has other numbers for the columns after it."""
-    if not all(map(str.isdecimal, columns)) or table.names != tuple(map(str, range(len(table.names)))):
-        return
     own, present = set(columns), set(table.names)
+    if own <= present or not all(map(str.isdecimal, columns)):
+        return
+    is_numbered = table.names == tuple(map(str, range(len(table.names))))
     lacking = [name for name in columns if name not in present and name not in optional]
-    if lacking and (unused := [name for name in table.names if name not in own]):
+    if is_numbered and lacking and (unused := [name for name in table.names if name not in own]):
         raise InputError(
             f"The columns of {table.origin} go by position, from 0, and it has no column {listing(lacking, 4)}. "
             f"If it leaves out column {listing(unused, 4)} of the training table, the others have moved: "

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from halfseen.arrays import Bools, Floats, Ints
 from halfseen.compiled import sparse as kernels
-from halfseen.compiled.lanes import WIDTH
+from halfseen.compiled.lanes import WIDTH, aligned_matrix
 from halfseen.data.frames import LazyColumn, as_table, as_weights, check_beside
 from halfseen.data.sources import Memory
 from halfseen.data.table import Piece, Table
@@ -187,10 +187,7 @@ def on_lanes(table: Floats) -> Floats:
 
 
 def _padded_zeros(n_rows: int, n_columns: int) -> Floats:
-    width = -(-n_columns // WIDTH) * WIDTH
-    spare = np.zeros(n_rows * width + WIDTH)
-    skip = -(spare.ctypes.data // 8) % WIDTH  # so that no vector straddles two cache lines
-    return spare[skip : skip + n_rows * width].reshape(n_rows, width)
+    return aligned_matrix(n_rows, -(-n_columns // WIDTH) * WIDTH)
 
 
 @dataclass(frozen=True)

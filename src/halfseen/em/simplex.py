@@ -12,7 +12,9 @@ _MOST_SHRINKAGE = 0.02  # of one probability in one leap; EM needs long to bring
 
 
 def edges_of(sizes: Ints | Sequence[int]) -> Ints:
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+    edges = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(np.asarray(sizes, np.int64), out=edges[1:])
+    return edges
 
 
 def totals(cells: Floats, edges: Ints) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from halfseen.arrays import Floats, Ints
-from halfseen.compiled.lanes import aligned_zeros
+from halfseen.compiled.lanes import aligned_matrix
 from halfseen.data.sources import Memory
 from halfseen.families.clusters import kernels
 from halfseen.families.clusters.kernels import GIVEN, STRIDE, Cells, Nearest, Rule
@@ -106,7 +106,7 @@ class Space:
         use: Callable[[Floats], Floats],
     ) -> Floats:
         def of_batch(part: slice) -> Floats:
-            sums = _aligned(n_sums, len(targets[part]))
+            sums = aligned_matrix(n_sums, len(targets[part]))
             add(self.rule, self.cells, self.rows, *self._batch(targets[part]), self.weights, state, sums)
             return use(sums)
 
@@ -140,12 +140,8 @@ def closest(distances: Floats) -> tuple[Ints, Floats]:
     return labels, least
 
 
-def _aligned(n_rows: int, n_columns: int) -> Floats:
-    return aligned_zeros.py_func(n_rows * n_columns).reshape(n_rows, n_columns)  # type: ignore[attr-defined]
-
-
 def _padded(n_rows: int, n_targets: int) -> Floats:
-    return _aligned(n_rows, -(-n_targets // STRIDE) * STRIDE)
+    return aligned_matrix(n_rows, -(-n_targets // STRIDE) * STRIDE)
 
 
 def _transposed(part: Any) -> Any:

@@ -87,9 +87,8 @@ def _tidied(
         spellings = yield attrgetter("spellings")
     census = yield from take_census(spellings, sum(glance.filled for glance in glances))
     if census is None:
-        return (yield from _tidied_measurements(text, treatment)) or (
-            yield from _tidied_names(text, treatment)
-        )
+        measured = yield from _tidied_measurements(text, treatment)
+        return measured or (yield from _tidied_names(text, treatment))
     rule = rule_for(census, treatment)
     return rule.in_order(chain(*spellings)) if is_ordered else rule, rule.changes
 

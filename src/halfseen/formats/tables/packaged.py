@@ -35,9 +35,7 @@ def as_format(name: str, kind: str) -> Iterator[None]:
         yield
     except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
-    except (
-        BaseException
-    ) as error:  # each library has a class of its own for a panic, and none is an Exception
+    except BaseException as error:  # each library's panic is a class of its own, and no Exception
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"Cannot read {name} as {kind} ({cause}). Save it again, or as CSV.") from error
 

@@ -54,8 +54,7 @@ def _as_shown(texts: pl.Series, numbers: pl.Series) -> pl.Series:
 def _check_size(archive: zipfile.ZipFile, name: str) -> None:
     """One stray cell in a far corner makes fastexcel set aside memory for all the cells before it."""
     check_unzipped_size(sum(part.file_size for part in archive.infolist()), name)
-    for part in archive.namelist():
-        xml = archive.read(part) if "worksheets/" in part else b""
+    for xml in (archive.read(part) for part in archive.namelist() if "worksheets/" in part):
         # The dimension that a sheet declares may be wrong, so its cells are asked. Small places do not matter.
         columns = {b"Z", *re.findall(rb' r="([A-Z]{2,9})\d', xml)}
         rows = {b"999", *re.findall(rb' r="[A-Z]*(\d{4,20})"', xml)}

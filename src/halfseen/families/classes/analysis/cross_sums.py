@@ -69,7 +69,7 @@ class Answers:
 
 def _in_eights(a: Floats, b: Floats, products: tuple[Ints, ...]) -> Iterator[tuple[slice, Floats]]:
     """Rows × 8 products at a time."""
-    values = lanes.aligned_zeros.py_func(a.shape[1] * WIDTH).reshape(-1, WIDTH)  # type: ignore[attr-defined]
+    values = lanes.aligned_matrix(a.shape[1], WIDTH)
     for first in range(0, len(products[0]), WIDTH):
         part = slice(first, first + WIDTH)
         for lane, i, j in zip(values.T, products[0][part], products[1][part], strict=False):

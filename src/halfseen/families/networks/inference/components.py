@@ -6,7 +6,8 @@ import numpy as np
 
 from halfseen.arrays import Bools, Ints
 from halfseen.compiled.jit import bare_kernel
-from halfseen.families.networks.inference.factors import Factors, starts_of
+from halfseen.em.simplex import edges_of
+from halfseen.families.networks.inference.factors import Factors
 from halfseen.graphs.elimination import Sets
 
 SEEN, BLANK, MIXED, BARREN = range(4)
@@ -40,7 +41,7 @@ def find_components(graph: Factors, patterns: Ints, kept: Bools, wanted: Bools) 
         graph, patterns, wanted, (variables, factors, component, pattern), (hashes, slots, *visited)
     )
     members = Sets(
-        starts_of(np.bincount(component[:n_found], minlength=n_distinct)), np.empty(n_found, np.int64)
+        edges_of(np.bincount(component[:n_found], minlength=n_distinct)), np.empty(n_found, np.int64)
     )
     _group(component, pattern, members.starts.copy(), members.items)
     return Components(_trimmed(variables, n_distinct), _trimmed(factors, n_distinct), members)

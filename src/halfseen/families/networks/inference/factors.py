@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halfseen.arrays import Floats, Ints
+from halfseen.em.simplex import edges_of
 from halfseen.families.networks.parameters import blocks_of
 from halfseen.formats.networks.description import Description, NoisyMax
 from halfseen.graphs.elimination import Sets
@@ -35,16 +36,10 @@ def factors_of(cards: Ints, scopes: list[list[int]], offsets: list[int]) -> Fact
     owners = np.repeat(np.arange(len(scopes)), lengths)[np.argsort(variables, kind="stable")]
     return Factors(
         cards,
-        Sets(starts_of(lengths), variables),
+        Sets(edges_of(lengths), variables),
         np.array(offsets + [PROBE] * (len(scopes) - len(offsets))),
-        Sets(starts_of(np.bincount(variables)), owners),
+        Sets(edges_of(np.bincount(variables)), owners),
     )
-
-
-def starts_of(lengths: Ints) -> Ints:
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return starts
 
 
 class Structure:
@@ -112,7 +107,7 @@ class Structure:
         self._offsets += [0] * added
         self._chained += [(node, noisy.ranking[0])] * added
         *link_starts, leak_start = (
-            at + starts_of(np.array([link.size for link in noisy.links], int))
+            at + edges_of(np.array([link.size for link in noisy.links], int))
         ).tolist()
         self._scopes[chain[0]], self._offsets[chain[0]] = [chain[0]], leak_start
         ranks, states = np.argsort(noisy.ranking), np.arange(card)

@@ -9,8 +9,9 @@ import numpy as np
 
 from halfseen.arrays import Bools, Floats, Ints
 from halfseen.compiled.lanes import WIDTH
+from halfseen.em.simplex import edges_of
 from halfseen.families.networks.inference import machine
-from halfseen.families.networks.inference.factors import PROBE, Structure, starts_of
+from halfseen.families.networks.inference.factors import PROBE, Structure
 from halfseen.families.networks.inference.plans import MEMORY_LIMIT, Plan, Planner
 
 _CELLS_AT_ONCE = 2**20  # planning takes memory in proportion
@@ -49,7 +50,7 @@ class Question:
         n_variables, cards = len(structure.cards), structure.cards[list(targets)]
         graph = structure.with_probes(list(targets)) if joint else structure.factors
         self.structure, self.best, self.pruned = structure, best, pruned
-        self.starts = starts_of(cards.prod(keepdims=True) if joint else cards)
+        self.starts = edges_of(cards.prod(keepdims=True) if joint else cards)
         self.columns = np.full(len(graph.offsets), -1)
         probes = [2 * n_variables] if joint else [n_variables + target for target in targets]
         self.columns[probes] = self.starts[:-1]
