@@ -1,15 +1,12 @@
 """K-medoids beside SciPy's cdist and the kmedoids package. Both sides may use every core."""
 
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 from scipy.spatial.distance import cdist
 
 import halfseen as hs
-from benchmarks.harness import HALFSEEN, agree, command, duration, figure, memory_of, ratio, timed
+from benchmarks.harness import agree, duration, figure, memory_of, ratio, timed
 
 
 def blobs(n_rows, n_columns, n_groups=8, seed=0):
@@ -103,16 +100,3 @@ def bench_million():
         _, peak = memory_of(setup, "hs.KMedoids(8).fit(X)")
         text = f"fit {duration(seconds)}, predict {duration(predicting)}, {peak:.2f} GiB"
         figure(work, text, "2 GiB", peak < 2)
-
-
-def bench_command():
-    """The command line from a CSV of 10 numbers a row to a model file and a summary, K=8."""
-    with tempfile.TemporaryDirectory() as folder:
-        data, model = Path(folder, "rows.csv"), Path(folder, "rows.model")
-        for n_rows in (100, 10_000, 100_000, 1_000_000):
-            pl.DataFrame(blobs(n_rows, 10)).write_csv(data, float_precision=4)
-            fitting, _ = timed(
-                lambda: command(*HALFSEEN, "fit", "clusters", data, "--k", 8, "--out", model), 1
-            )
-            predicting, _ = timed(lambda: command(*HALFSEEN, "predict", model, data), 1, warm_up=False)
-            figure(f"{n_rows:,} rows", f"fit {duration(fitting)}, predict {duration(predicting)}")
